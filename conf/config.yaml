@@ -1,0 +1,68 @@
+# Every default lives here or in a group's file. docs/configuration.md explains each key.
+defaults:
+  - _self_
+  - dataset: iris
+  - model: auto
+  - optimizer: adam
+  - scheduler: constant
+  - features: linear
+  - search: null
+  - experiment: null
+  - override hydra/launcher: stacked
+
+dataset:
+  source: file
+  path: null
+  target: null
+  positive: null
+  columns: []
+  drop: []
+  categorical: []
+  numeric: []
+  identifiers: []
+  reference: {}
+  missing: impute
+  zero_is_blank: []
+  min_level_rows: auto
+  # How a file is spelt; null is found from the file.
+  separator: null
+  decimal: null
+  encoding: null
+  header: null
+  footer: 0
+  sheet: null
+  day_first: null
+  blanks: []
+
+model:
+  l2: auto
+  l1: 0.0
+
+features:
+  interactions: []
+
+split:
+  val: 0.2
+  test: 0.2
+  seed: 0
+  folds: 0
+  group: null
+  time: null
+
+trainer:
+  max_epochs: auto
+  batch_size: auto
+  patience: null
+  accelerator: auto
+
+seed: 0
+balance: none
+threshold: null
+predictions: null
+
+rank: log_loss
+resume: null
+
+tracking:
+  uri: null
+  experiment: null

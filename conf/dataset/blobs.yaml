@@ -1,0 +1,3 @@
+# Two Gaussian clouds of 200 points each.
+source: blobs
+target: blob

@@ -1,0 +1,3 @@
+# Fisher's 150 flowers of three species.
+source: iris
+target: species

@@ -1,0 +1,2 @@
+kind: piecewise
+pieces: 16

@@ -1,0 +1,2 @@
+# Stacks run on the Ray cluster at this address; null starts one on this machine.
+address: null

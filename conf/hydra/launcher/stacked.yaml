@@ -1,0 +1,2 @@
+# Stacks run on this machine, side by side when that pays.
+workers: auto

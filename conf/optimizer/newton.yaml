@@ -1,0 +1,2 @@
+# The exact solver. It has nothing to tune.
+_target_: null

@@ -1,0 +1,3 @@
+# lr / (1 + decay * epoch)
+_target_: null
+decay: 0.01

@@ -1,0 +1,1 @@
+"""From Hydra overrides to typed, checked trials."""

@@ -1,0 +1,132 @@
+"""Parsing `key=value` arguments. Names, labels and paths are taken as typed."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, IntervalSweep
+from hydra.errors import HydraException
+
+from .. import limits
+from ..errors import LogitlabError
+
+# Hydra's grammar would reject `>50K` or `données (1).csv`, and read `010` as a number.
+_TEXT = re.compile(
+    r"dataset\.(path|target|positive|sheet|separator|reference\..+)"
+    r"|split\.(group|time)|tracking\.(uri|experiment)|predictions|resume"
+)
+_LISTS = re.compile(
+    r"dataset\.(columns|drop|categorical|numeric|identifiers|zero_is_blank|blanks|reference)"
+    r"|features\.interactions"
+)
+
+
+@dataclass(frozen=True)
+class Override:
+    """A key and the values that it takes: one, several, or a range for a search to draw from."""
+
+    key: str
+    values: tuple[Any, ...]
+    prefix: str = ""  # Hydra's +, ++ or ~
+    interval: IntervalSweep | None = None
+    glob: Glob | None = None
+
+    @property
+    def swept(self) -> bool:
+        return len(self.values) != 1
+
+
+def is_text(key: str) -> bool:
+    return bool(_TEXT.fullmatch(key) or _LISTS.fullmatch(key))
+
+
+def parse_override(argument: str, sweeping: bool) -> Override:
+    head, equals, text = argument.partition("=")
+    key = head.lstrip("+~")
+    prefix = head.removesuffix(key)
+    if prefix == "~":
+        return Override(key, (None,), prefix)
+    if not equals or not key:
+        raise LogitlabError(
+            f"{argument!r} is not a setting. Write key=value, such as dataset=iris."
+        )
+    if not is_text(key):
+        return _parse_with_hydra(key, text, prefix)
+    parts = _split(text, ",") if sweeping and text != "," else [text]
+    if _TEXT.fullmatch(key):
+        return Override(key, tuple(None if p == "null" else _unquote(p) for p in parts), prefix)
+    if text.startswith(("[", "{")):
+        return Override(key, tuple(_nested(part) for part in _split(text, ",")), prefix)
+    return Override(key, tuple(_nested(f"[{part}]") for part in parts), prefix)
+
+
+def _parse_with_hydra(key: str, text: str, prefix: str) -> Override:
+    try:
+        parsed = OverridesParser.create().parse_override(f"key={text}")
+    except HydraException:
+        raise LogitlabError(
+            f"Cannot read the value in {key}={text}. Write a number, a word, a list such as "
+            "[1,2], or with -m a sweep such as 1,2 or range(1,5)."
+        ) from None
+    if not parsed.is_sweep_override():
+        return Override(key, (parsed.value(),), prefix)
+    sweep = parsed._value
+    if isinstance(sweep, IntervalSweep):
+        return Override(key, (), prefix, interval=sweep)
+    if isinstance(sweep, Glob):
+        return Override(key, (), prefix, glob=sweep)
+    values = []
+    for value in parsed.sweep_iterator(parsed._convert_value):
+        values.append(value)
+        check_trial_count(len(values))
+    if not values:
+        raise LogitlabError(f"{key}={text} has no values in it.")
+    return Override(key, tuple(values), prefix)
+
+
+def check_trial_count(count: int) -> None:
+    if count > limits.TRIALS:
+        raise LogitlabError(
+            f"The sweep has more than {limits.TRIALS:,} trials, which is the limit. "
+            "Use fewer values, or search=optuna."
+        )
+
+
+def _split(text: str, mark: str) -> list[str]:
+    """Split at each mark that is outside quotes and brackets."""
+    parts, depth = [""], 0
+    for token in re.findall(r"""(?<!\w)"[^"]*"|(?<!\w)'[^']*'|.""", text, re.DOTALL):
+        depth += (token in ("[", "{", "(")) - (token in ("]", "}", ")"))
+        if token == mark and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return [part.strip() for part in parts]
+
+
+def _unquote(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+
+
+def _nested(text: str) -> Any:
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return _unquote(text)
+    items = [item for item in _split(text[1:-1], ",") if item]
+    if text[0] == "[":
+        return [_nested(item) for item in items]
+    pairs = [_split(item, ":") for item in items]
+    return {_unquote(key): _unquote(":".join(rest)) for key, *rest in pairs}
+
+
+def spell(value: Any) -> str:
+    """A value as an override would give it."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(spell, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{spell(k)}:{spell(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, bool | None):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, str) and re.search(r"[,:\[\]{}]", value):
+        return f"'{value}'" if '"' in value else f'"{value}"'
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

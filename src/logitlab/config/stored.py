@@ -1,0 +1,52 @@
+"""A run's config.yaml, and the params that show the same settings in MLflow."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..errors import LogitlabError, first_line
+from .overrides import spell
+from .schema import Config
+
+FORMAT_VERSION = 1
+
+
+def to_yaml(config: Config, data_hash: str) -> str:
+    # The predictions file is left out: a replay must not write to a path that someone else chose.
+    tree = {"format_version": FORMAT_VERSION, "data_hash": data_hash, **config.tree()}
+    del tree["predictions"]
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump(tree, Dumper=dumper, sort_keys=False, allow_unicode=True)
+
+
+def from_yaml(data: bytes, origin: str | Path) -> tuple[dict[str, Any], str | None]:
+    """The stored settings, and the hash of the data that they ran on."""
+    try:
+        tree = yaml.safe_load(data)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise LogitlabError(f"{origin} is not valid YAML: {first_line(error)}") from None
+    if not isinstance(tree, dict) or "format_version" not in tree:
+        raise LogitlabError(f"{origin} is not the config.yaml of a run: it has no format_version.")
+    if (version := tree.pop("format_version")) != FORMAT_VERSION:
+        raise LogitlabError(
+            f"{origin} has format version {version}, and this logitlab reads version "
+            f"{FORMAT_VERSION}. Upgrade logitlab."
+        )
+    tree.pop("predictions", None)
+    return tree, tree.pop("data_hash", None)
+
+
+def to_params(config: Config) -> dict[str, str]:
+    tree = config.tree()
+    params = tree.pop("choices")
+    for name, section in tree.items():
+        if isinstance(section, dict) and name != "threshold":
+            params |= {f"{name}.{key}": value for key, value in section.items()}
+        else:
+            params[name] = section
+    return {
+        key: value if isinstance(value, str) else spell(value)
+        for key, value in params.items()
+        if value not in (None, [], {}) and not key.endswith(("._target_", ".kind", ".source"))
+    }
