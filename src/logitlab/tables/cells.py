@@ -1,0 +1,132 @@
+"""A table as its source spells it, before any column has a type."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .. import limits
+from ..errors import LogitlabError, listing, suggest
+from ..scoring.encoder import Ints
+
+Mark = Literal["point", "comma"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's word on how a file is spelt; None is found from the file."""
+
+    separator: str | None = None
+    decimal: Mark | None = None
+    encoding: str | None = None
+    header: int | None = None
+    footer: int = 0
+    sheet: str | None = None
+    blanks: tuple[str, ...] = ()
+    expected: tuple[str, ...] = ()  # names that the header probably holds
+    flag: str = "dataset."  # what stands before a setting's name where this user types it
+
+
+@dataclass(frozen=True)
+class Cells:
+    table: pa.Table
+    places: Ints  # each row's number in its source
+    reading: Reading
+    unit: str = "row"  # what `places` count
+    decimal: Mark | None = "point"  # the mark of a column that does not show its own
+    unnamed: frozenset[str] = frozenset()  # columns named by their position
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return self.table.column_names
+
+    def place(self, row: int, column: str) -> str:
+        return f"{self.unit.capitalize()} {self.places[row]}, column {column!r}"
+
+    def keep(self, rows: Any) -> "Cells":
+        """The rows in a slice or under a mask."""
+        table = self.table[rows] if isinstance(rows, slice) else self.table.filter(rows)
+        return replace(self, table=table, places=self.places[rows])
+
+
+def cells_from_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
+    def convert(series: pd.Series) -> pa.Array:
+        try:
+            return pa.array(series, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # numbers and text in one column
+            return pa.array(series.astype(str).where(series.notna(), None), from_pandas=True)
+
+    names, unnamed = name_columns([str(name) for name in frame.columns])
+    table = pa.table([convert(series) for _, series in frame.items()], names=names)
+    return Cells(table, np.arange(1, len(frame) + 1), reading, unnamed=unnamed)
+
+
+def name_columns(header: Sequence[str]) -> tuple[list[str], frozenset[str]]:
+    """Tidy names, and which of them had to be made up."""
+    if len(header) > limits.TABLE_COLUMNS:
+        raise LogitlabError(f"The table has over {limits.TABLE_COLUMNS:,} columns, the limit.")
+    given = [unicodedata.normalize("NFC", " ".join(name.split())) for name in header]
+    names = [name or f"column_{position}" for position, name in enumerate(given, 1)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise LogitlabError(
+            f"The header has {listing(map(repr, repeated))} more than once. Rename."
+        )
+    return names, frozenset(name for name, text in zip(names, given) if not text)
+
+
+def loose_name(name: str) -> str:
+    return re.sub(r"[\s_.\-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """Each wanted name's column: itself, or the only spare one that differs in case or spacing."""
+    present = set(names)
+    found = {name: name for name in wanted if name in present}
+    spare: dict[str, list[str]] = {}
+    for name in names if len(found) < len(wanted) else ():
+        if name not in found:
+            spare.setdefault(loose_name(name), []).append(name)
+    missing = [name for name in dict.fromkeys(wanted) if name not in found]
+    claims = Counter(map(loose_name, missing))
+    for name in missing:
+        matches = spare.get(loose_name(name), [])
+        if len(matches) == 1 == claims[loose_name(name)]:
+            found[name] = matches[0]
+    return found
+
+
+def find_columns(wanted: Sequence[str], names: Sequence[str], setting: str) -> list[str]:
+    found = match_names(wanted, names)
+    for name in wanted:
+        if name not in found:
+            raise LogitlabError(f"{setting}: there is no column {name!r}. {suggest(name, names)}")
+    return [found[name] for name in wanted]
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if is_text(column):
+        return column
+    try:
+        return pc.cast(column, pa.string())
+    except pa.ArrowException:  # lists, records or raw bytes
+        return pa.chunked_array(
+            [[None if v is None else str(v) for v in column.to_pylist()]], "str"
+        )
+
+
+def distinct_texts(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+    """The distinct spellings, and each row's position among them; a null is the empty text."""
+    encoded = pc.dictionary_encode(as_text(column).fill_null("")).combine_chunks()
+    return encoded.dictionary, encoded.indices.to_numpy()

@@ -1,0 +1,133 @@
+"""Finding where a table starts among the first rows of a file, and whether it has a header."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import LogitlabError, counted
+from .cells import Reading, loose_name, name_columns
+from .dates import DATE
+from .numbers import spelling_of
+
+SAMPLE_ROWS = 200
+Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
+
+
+@dataclass(frozen=True)
+class Layout:
+    first_line: int  # of the data
+    names: list[str]
+    unnamed: frozenset[str]
+    notes: tuple[str, ...]
+
+
+def is_empty(cells: Sequence[str]) -> bool:
+    return not "".join(cells).strip()
+
+
+def find_layout(sample: Sequence[Row], reading: Reading) -> Layout:
+    rows = [row for row in sample if not is_empty(row[1])]
+    if not rows:
+        raise LogitlabError("The file is empty.")
+    if reading.header is None:
+        top, has_header = _find_top(rows, reading)
+    else:
+        top = next((i for i, (line, _) in enumerate(rows) if line >= reading.header), len(rows))
+        has_header = reading.header > 0
+    data = rows[top + has_header :]
+    if not data:
+        raise LogitlabError("The file has a header but no rows below it.")
+    notes = [f"Skipped {counted(top, 'line')} above the table."] if top else []
+    width = _commonest([len(cells) for _, cells in data])
+    header = list(rows[top][1]) if has_header else [""] * width
+    if len(header) == width - 1 and _has_row_names(data):
+        header.insert(0, "")
+        notes.append("The header is one name short, so the first column is read as row names.")
+    while len(header) > width and not header[-1].strip():
+        header.pop()
+    if all(is_empty(cells[len(header) :]) for _, cells in data):
+        header += [""] * (width - len(header))
+    names, unnamed = name_columns(header)
+    if not has_header:
+        notes.append("No header was found, so the columns are column_1, column_2 and so on.")
+    return Layout(data[0][0], names, unnamed, tuple(notes))
+
+
+def _commonest(counts: list[int]) -> int:
+    return Counter(reversed(counts)).most_common(1)[0][0]
+
+
+def _has_row_names(data: Sequence[Row]) -> bool:
+    distinct = len({cells[0] for _, cells in data}) == len(data)
+    return distinct and any(cells[-1].strip() for _, cells in data)
+
+
+def _find_top(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
+    """The table's first row, and whether that is a header."""
+    width = max(len(cells) for _, cells in rows)
+    name_columns([""] * width)  # checks the limit before a grid is built
+    rows = rows[: max(20, 100_000 // width)]
+    grid = [[cell.strip() for cell in cells] + [""] * (width - len(cells)) for _, cells in rows]
+    filled = np.array([sum(map(bool, cells)) for cells in grid])
+    # A title, a comment or an export's details fill far fewer cells than the table does.
+    wide = filled > min(np.median(filled[len(filled) // 2 :]) / 2, 3)
+    wide &= [
+        not cells[0].startswith(("# ", "```")) or n == filled.max() > 2
+        for cells, n in zip(grid, filled)
+    ]
+    start = int(wide.argmax())
+
+    expected = {loose_name(name) for name in reading.expected}
+    if len(expected) > 1:
+        for position, cells in enumerate(grid[:30]):
+            if len(expected.intersection(map(loose_name, cells))) > len(expected) / 2:
+                return position, True
+
+    texts = pa.array([cell for cells in grid for cell in cells], pa.string())
+    spelling = spelling_of(texts, reading.blanks)
+    dates = pc.match_substring_regex(texts, DATE).to_numpy(zero_copy_only=False)
+    value = (spelling.number | dates).reshape(-1, width)
+    word = ~value & ~spelling.blank.reshape(-1, width)
+    below = slice(max(start + 1, len(grid) // 2), None)
+    numeric = value[below].sum(axis=0) > word[below].sum(axis=0)
+    if not numeric.any():
+        if len(grid) == 1:
+            return 0, not value.any()
+        return start, not any(_recurs(grid[start:], column) for column in range(width))
+
+    is_data = wide & (value[:, numeric].sum(axis=1) > word[:, numeric].sum(axis=1))
+    # Settings such as `Year,2024` may stand above a header that is fuller than they are.
+    is_data &= filled > filled.max() / 2 if (word.sum(axis=1) > filled.max() / 2).any() else True
+    first = int(is_data.argmax())
+    headers = [row for row in range(start, first) if word[row, numeric].any()]
+    if headers:
+        return max(headers, key=lambda row: (len(set(grid[row]) - {""}), row)), True
+    return start, _is_header_of_numbers(grid[start:], word[start], numeric, expected)
+
+
+def _recurs(grid: list[list[str]], column: int) -> bool:
+    top = grid[0][column].casefold()
+    return bool(top) and any(cells[column].casefold() == top for cells in grid[1:])
+
+
+def _is_header_of_numbers(
+    grid: list[list[str]], word: np.ndarray, numeric: np.ndarray, expected: set[str]
+) -> bool:
+    """Tell names such as 0,1,2 or 2023,2024,label from a first row of data."""
+    top = grid[0]
+    named = [cell for cell in top if cell]
+    if len(set(named)) < len(named):
+        return False
+    numbers = [top[column] for column in np.flatnonzero(numeric & ~word) if top[column]]
+    steps = np.diff([int(n) for n in numbers if n.isascii() and n.isdigit() and len(n) < 10])
+    in_sequence = 0 < len(steps) == len(numbers) - 1 and set(steps) == {1}
+    if in_sequence and len(steps) >= 2 and (numbers[0] == "0" or int(numbers[0]) > 1900):
+        return True
+    lone = [column for column in np.flatnonzero(word) if not _recurs(grid, column)]
+    if any(loose_name(top[column]) in expected for column in lone):
+        return True
+    return bool(in_sequence and lone and len(lone) == word.sum() and len(grid) > 20)
