@@ -1,0 +1,1 @@
+"""Splitting, encoding and balancing a table for training."""

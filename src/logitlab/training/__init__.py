@@ -1,0 +1,1 @@
+"""The objective and the optimizers that minimise it."""

@@ -1,0 +1,118 @@
+"""The exact solver: exact gradients, sampled curvature, quasi-Newton updates and a line search."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from .curvature import (
+    LARGEST_MATRIX,
+    Curvature,
+    MatrixCurvature,
+    ProductCurvature,
+    hessian_cost,
+    representative_sample,
+)
+from .l1_step import l1_step
+from .objective import Objective
+from .rows import Rows
+
+TOLERANCE = 1e-14
+MAX_ITERATIONS = 300
+_ROUNDING = 1e-14  # a relative change in the objective that float64 sums cannot be trusted to show
+
+
+@dataclass(frozen=True)
+class Iterate:
+    weights: Tensor
+    value: float
+    converged: bool
+    step: Tensor
+
+
+def solve(
+    objective: Objective,
+    start: Tensor | None = None,
+    tolerance: float = TOLERANCE,
+    most: int = MAX_ITERATIONS,
+) -> Iterate:
+    return deque(iterate(objective, start, tolerance, most), maxlen=1)[0]
+
+
+def iterate(
+    objective: Objective, start: Tensor | None, tolerance: float, most: int
+) -> Iterator[Iterate]:
+    """Iterates, until the next step is predicted to gain less than `tolerance`."""
+    family, rows, penalty = objective.family, objective.rows, objective.penalty
+    count, l1 = penalty.l2.numel(), penalty.l1.view(-1)
+    size = max(4_000, 25 * min(count, rows.matrix.row_cells * family.outputs), len(rows) // 50)
+    sample = representative_sample(rows, size, family.classes)
+    cost = hessian_cost(family, rows)
+    affordable = count <= LARGEST_MATRIX and (
+        cost * len(sample) < 300 * len(rows) or len(sample) * count**2 < 1e10
+    )
+    weights = _rough_solution(objective, sample) if start is None else start
+    value, gradient = objective.evaluate(weights)
+    if not math.isfinite(value):
+        raise FloatingPointError("the objective is not finite")
+
+    curvature: Curvature | None = None
+    gain, age = math.inf, 0
+    for _ in range(most):
+        if curvature is None:
+            kind = MatrixCurvature if affordable else ProductCurvature
+            curvature, age = kind(objective, sample if affordable else rows, weights), 0
+        slope, flat = gradient.view(-1), weights.view(-1)
+        step = l1_step(curvature, slope, flat, l1) if objective.l1 else -curvature.solve(slope)
+        previous, gain = gain, -float(slope.dot(step) + l1.dot((flat + step).abs() - flat.abs()))
+        step = step.view_as(weights)
+        if abs(gain) <= tolerance:
+            yield Iterate(weights + step, value - gain / 2, True, step)
+            return
+
+        found = _line_search(objective, weights, step, value, gain)
+        if found is None and age == 0 and (len(sample) == len(rows) or not affordable):
+            yield Iterate(weights, value, abs(gain) < 1e-10, step)  # rounding allows no more
+            return
+        if found is not None:
+            step, value, new_gradient = found
+            if isinstance(curvature, MatrixCurvature):
+                curvature.learn(step.view(-1), (new_gradient - gradient).view(-1))
+            weights, gradient = weights + step, new_gradient
+        yield Iterate(weights, value, False, step)
+
+        # Slow progress buys new curvature once the passes since the last have cost as much.
+        age += 1
+        price = cost * len(sample) / len(rows) + count**3 / 150 / (
+            len(rows) * rows.matrix.row_cells
+        )
+        slow = gain > previous / 20 or len(sample) == len(rows)
+        if found is None or not affordable or (slow and age >= min(price / 2, 12)):
+            curvature = None
+            if affordable and len(sample) < len(rows) and (found is None or gain < 1e-2):
+                size *= 3
+                sample = representative_sample(rows, size, family.classes)
+
+
+def _rough_solution(objective: Objective, sample: Rows) -> Tensor:
+    """Most of the way to the optimum can be covered on a sample."""
+    if 4 * len(sample) > len(objective.rows):
+        return objective.null_weights()
+    ridge = max(objective.l2, 1 / len(sample))  # a sample may be separable where the whole is not
+    return solve(replace(objective, rows=sample, l2=ridge), tolerance=1e-3, most=20).weights
+
+
+def _line_search(
+    objective: Objective, weights: Tensor, step: Tensor, value: float, gain: float
+) -> tuple[Tensor, float, Tensor] | None:
+    """The part of the step that lowers the objective enough, and the value and gradient there."""
+    length = 1.0
+    for _ in range(30 if gain > 0 else 0):
+        new_value, gradient = objective.evaluate(weights + length * step)
+        if new_value <= value - 1e-4 * length * gain + _ROUNDING * value:
+            return length * step, new_value, gradient
+        overshoot = new_value - value + length * gain
+        length *= min(0.5, max(0.1, length * gain / 2 / overshoot))  # a parabola's minimum
+    return None
