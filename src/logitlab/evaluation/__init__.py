@@ -1,0 +1,1 @@
+"""Scores, intervals, coefficients and the verdict on a fitted model."""

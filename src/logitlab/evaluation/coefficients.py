@@ -1,0 +1,113 @@
+"""The coefficient table, with only the statistics that the fit justifies."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ..config.schema import Config
+from ..data.problem import Problem
+from ..scoring.encoder import Floats
+from ..scoring.model import Model
+from .inference import Inference, Redundancy
+from .results import Coefficients, Columns, Training
+from .terms import Terms
+
+# Rows x gap is the log-likelihood left to gain; this much is a seventh of a standard error.
+_LIKELIHOOD_SLACK = 0.01
+
+
+def coefficients_of(
+    model: Model,
+    config: Config,
+    problem: Problem,
+    training: Training,
+    terms: Terms,
+    inference: Inference,
+    redundancy: Redundancy | None,
+) -> Coefficients:
+    reference, classes = problem.reference_class, model.classes
+    others = [label for label in range(len(classes)) if label != reference]
+    contrasts = model.class_weights[others] - model.class_weights[reference]
+    values = (terms.from_weights @ contrasts.T).T
+
+    rows = len(problem.final.train)
+    refusal = _why_no_intervals(config, training, inference, rows)
+    exact = not refusal and config.model.ridge(rows) == 0
+    errors = (
+        np.full_like(values, np.nan) if refusal or inference.errors is None else inference.errors
+    )
+    wald = errors if exact else np.full_like(values, np.nan)
+    low, high = values + ndtri(0.025) * errors, values + ndtri(0.975) * errors
+    spreads = np.array([term.spread or np.nan for term in terms.terms])
+
+    remarks = ["reference level" if term.is_reference else "" for term in terms.terms]
+    for weight in redundancy.redundant if redundancy else ():
+        remarks[terms.of_weight[weight]] = "redundant"
+    for term in () if inference.separated is None else inference.separated:
+        remarks[term] = "separation"
+    with np.errstate(over="ignore"):
+        numbers = {
+            "coefficient": values,
+            "std_error": wald,
+            "z": values / wald,
+            "p_value": 2 * ndtr(-np.abs(values / wald)),
+            "ci_low": low,
+            "ci_high": high,
+            "odds_ratio": np.exp(values),
+            "odds_ratio_low": np.exp(low),
+            "odds_ratio_high": np.exp(high),
+            "odds_ratio_per_sd": np.exp(values * spreads),
+        }
+    kind = "Wald" if exact else "approximate"
+    table: Columns = {
+        "term": [term.name for term in terms.terms] * len(others),
+        **{name: _cells(column) for name, column in numbers.items()},
+        "interval": np.where(np.isnan(errors), "", kind).ravel().tolist(),
+        "class": [classes[label] for label in others for _ in terms.terms],
+        "against": [classes[reference]] * values.size,
+        "column": [term.column for term in terms.terms] * len(others),
+        "level": [term.level for term in terms.terms] * len(others),
+        "blank_becomes": [term.fill for term in terms.terms] * len(others),
+        "note": remarks * len(others),
+    }
+    note = refusal or (
+        "Intervals are 95% Wald intervals."
+        if exact
+        else "Intervals are approximate, since the L2 penalty shrinks the coefficients. For "
+        "standard errors and p-values, set optimizer=newton model.l2=0."
+    )
+    statistics = {}
+    if exact and redundancy and training.best_objective is not None:
+        loss = training.curves["train/loss"][training.epoch - 1]
+        statistics = _fit_statistics(loss, problem, len(redundancy.kept) * len(others))
+    return Coefficients(table, note, statistics)
+
+
+def _cells(values: Floats) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in values.ravel().tolist()]
+
+
+def _why_no_intervals(config: Config, training: Training, inference: Inference, rows: int) -> str:
+    at_optimum = training.converged and (training.gap or 0) * rows <= _LIKELIHOOD_SLACK
+    reasons = [
+        (config.model.l1, "the L1 penalty selects terms, which makes them too narrow"),
+        (config.balance != "none", "balancing changes how much each row counts"),
+        (config.split.group, "the rows of a group are not independent"),
+        (inference.errors is None, "the model has too many weights"),
+        (inference.separated is not None and not at_optimum, "no optimum exists"),
+        (not at_optimum, "the fit is not exactly at the optimum, which optimizer=newton finds"),
+    ]
+    return next((f"There are no intervals: {why}." for applies, why in reasons if applies), "")
+
+
+def _fit_statistics(loss: float, problem: Problem, parameters: int) -> dict[str, float]:
+    sizes = np.bincount(problem.final.train.labels)
+    deviance = 2 * float(sizes.sum()) * loss
+    null_deviance = -2 * float(sizes @ np.log(sizes / sizes.sum()))
+    return {
+        "deviance": deviance,
+        "null_deviance": null_deviance,
+        "aic": deviance + 2 * parameters,
+        "pseudo_r2": 1 - deviance / null_deviance,
+    }

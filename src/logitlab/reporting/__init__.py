@@ -1,0 +1,1 @@
+"""Figures, pages, files and terminal output."""

@@ -1,0 +1,112 @@
+"""report.html, built from what a run has stored."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ..evaluation.results import SCORE_NAMES, Columns, Results
+from ..scoring.model import Model
+from . import run_charts
+from .model_charts import data_charts, effect_charts
+from .pages import render
+from .wording import column_lines, data_line
+
+_FOREST_ROWS = 25
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A row of the forest plot. The positions are percentages of its width."""
+
+    name: str
+    ratio: float
+    at: float
+    low: float | None
+    high: float | None
+
+
+def report_html(results: Results, model: Model, title: str, run_id: str) -> bytes:
+    assessment = results.assessment
+    charts = [run_charts.roc_chart, run_charts.precision_recall_chart, run_charts.calibration_chart]
+    charts += [run_charts.gains_chart] if assessment.lift else []
+    terms = _records(results.coefficients.table)
+    unconverged = not results.training.converged or results.training.gap is None
+    return render(
+        "report.html",
+        title=title,
+        run_id=run_id,
+        results=results,
+        model=model,
+        score_names=SCORE_NAMES,
+        attention=[*results.warnings, *_doubts(results), *results.verdict[1:] * unconverged],
+        data_lines=[
+            data_line(results.facts),
+            *column_lines(results.facts.columns, 40),
+            *results.notes,
+        ],
+        curves=run_charts.curve_charts(results.training),
+        charts=[chart(assessment) for chart in charts],
+        by_class=_records(assessment.by_class),
+        lift=_records(assessment.lift),
+        terms=terms,
+        forest=_forest(terms, len(model.classes) > 2),
+        effects=effect_charts(model),
+        data_charts=data_charts(model, results.points),
+    )
+
+
+def _records(table: Columns) -> list[dict[str, Any]]:
+    return [dict(zip(table, row)) for row in zip(*table.values())]
+
+
+def _doubts(results: Results) -> list[str]:
+    assessment, doubts = results.assessment, []
+    if (rows := sum(assessment.by_class["rows"])) < 100 and assessment.rows == "test":
+        doubts.append(f"{rows} test rows are few, so the scores are rough: read their intervals.")
+    if assessment.intervals.get("roc_auc", (1, 1))[0] <= 0.5:
+        doubts.append("The model cannot be told from guessing: its AUC interval includes 0.5.")
+    return doubts
+
+
+def _forest(
+    terms: list[dict[str, Any]], many_classes: bool
+) -> tuple[list[Bar], list[tuple[float, str]]]:
+    """The strongest effects on a log scale, and its ticks."""
+    curved = {term["column"] for term in terms if term["level"].startswith("clipped to [")}
+    rows = []
+    for term in terms:
+        plain = (
+            term["column"]
+            and term["column"] not in curved
+            and (term["level"] or term["odds_ratio_per_sd"])
+        )
+        ratio = term["odds_ratio_per_sd"] or term["odds_ratio"]
+        if plain and ratio and term["coefficient"] and term["note"] != "separation":
+            scale = math.log(ratio) / term["coefficient"]
+            bounds = [
+                None if term[end] is None else scale * term[end] for end in ("ci_low", "ci_high")
+            ]
+            name = f"{term['class']}: {term['term']}" if many_classes else term["term"]
+            rows.append((name, math.log(ratio), bounds))
+    rows = sorted(rows, key=lambda row: -abs(row[1]))[:_FOREST_ROWS]
+    if not rows:
+        return [], []
+    widest = max(
+        abs(value) for _, at, bounds in rows for value in (at, *bounds) if value is not None
+    )
+    reach = 1.05 * max(min(widest, 2 * abs(rows[0][1])), math.log(1.25))
+
+    def place(value: float) -> float:
+        return round(50 + 50 * min(1, max(-1, value / reach)), 2)
+
+    bars = [
+        Bar(name, math.exp(at), place(at), *(None if b is None else place(b) for b in bounds))
+        for name, at, bounds in sorted(rows, key=lambda row: -row[1])
+    ]
+    round_ratios = [
+        r
+        for r in (1.1, 1.25, 1.5, 2, 4, 10, 100, 1e4, 1e8)
+        if reach / 4 < math.log(r) < reach * 0.97
+    ]
+    ratios = [1, *round_ratios[::-2], *(1 / r for r in round_ratios[::-2])]
+    return bars, [(place(math.log(ratio)), f"{ratio:.3g}") for ratio in ratios]

@@ -1,0 +1,102 @@
+"""The charts of one run's training and scores."""
+
+from ..errors import shorten
+from ..evaluation.results import Assessment, Line, Training
+from .charts import COLOURS, GREY, Chart, Series, by_epoch, colour, named_axis, number_axis
+
+_DIAGONAL = Series([0, 1], [0, 1], colour=GREY, style="dashed")
+_NAMED_CLASSES = 4
+
+
+def curve_charts(training: Training) -> list[Chart]:
+    curves = training.curves
+    count = len(curves["train/loss"])
+    epochs = number_axis("epoch" if "lr" in curves else "iteration", [0, count], whole=True)
+
+    def lines(*named: tuple[str, str]) -> list[Series]:
+        return [
+            Series(
+                *by_epoch(curves[key]), label, colour(position), "marked" if count < 16 else "line"
+            )
+            for position, (key, label) in enumerate(named)
+            if key in curves
+        ]
+
+    losses = lines(
+        ("train/loss", "training"), ("val/loss", "validation"), ("train/objective", "objective")
+    )
+    if (best := training.best_objective) is not None:
+        losses.append(
+            Series([0, epochs.high], [best, best], "best objective", COLOURS[2], "dashed")
+        )
+    accuracies = lines(("train/accuracy", "training"), ("val/accuracy", "validation"))
+    charts = []
+    for title, series, spans in (("Loss", losses, ()), ("Accuracy", accuracies, (1,))):
+        values = number_axis(title.lower(), [*spans, *(y for line in series for y in line.y)])
+        if training.epoch < count:
+            series.append(
+                Series([training.epoch] * 2, [values.low, values.high], "", GREY, "dashed")
+            )
+        caption = f"model from {epochs.label} {training.epoch}" if title == "Loss" else ""
+        charts.append(Chart(title, epochs, values, series, caption))
+    return charts
+
+
+def confusion_chart(assessment: Assessment) -> Chart:
+    names = [shorten(name, 18) for name in assessment.by_class["class"]]
+    actual = named_axis("actual", names, 26)
+    upside_down = type(actual)("actual", actual.high, actual.low, actual.ticks)
+    title = f"Confusion matrix, {assessment.rows} rows"
+    return Chart(
+        title, named_axis("predicted", names, 26), upside_down, counts=assessment.confusion
+    )
+
+
+def _by_class(lines: dict[str, Line]) -> list[Series]:
+    if len(lines) > _NAMED_CLASSES:
+        return [
+            Series(x, y, "" if n else "each class against the rest", style="thin")
+            for n, (x, y) in enumerate(lines.values())
+        ]
+    width = 56 // max(1, len(lines))
+    return [
+        Series(x, y, shorten(name, width), colour(n))
+        for n, (name, (x, y)) in enumerate(lines.items())
+    ]
+
+
+def _unit_chart(title: str, x: str, y: str, series: list[Series], caption: str = "") -> Chart:
+    return Chart(title, number_axis(x, [0, 1]), number_axis(y, [0, 1]), series, caption)
+
+
+def roc_chart(assessment: Assessment) -> Chart:
+    auc = assessment.scores.get("roc_auc")
+    caption = "undefined with one class" if auc is None else f"AUC {auc:.3f}"
+    series = [_DIAGONAL, *_by_class(assessment.roc)]
+    return _unit_chart(
+        f"ROC, {assessment.rows} rows", "false positive rate", "true positive rate", series, caption
+    )
+
+
+def precision_recall_chart(assessment: Assessment) -> Chart:
+    return _unit_chart(
+        "Precision and recall", "recall", "precision", _by_class(assessment.precision_recall)
+    )
+
+
+def calibration_chart(assessment: Assessment) -> Chart:
+    slope, two = assessment.calibration_slope, len(assessment.confusion) == 2
+    return _unit_chart(
+        "Calibration",
+        "predicted probability" + ("" if two else " of the likeliest class"),
+        "observed share" if two else "share that was right",
+        [_DIAGONAL, Series(*assessment.calibration, style="marked")],
+        "" if slope is None else f"slope {slope:.2f}; 1 is ideal",
+    )
+
+
+def gains_chart(assessment: Assessment) -> Chart:
+    rows, caught = assessment.lift["rows"], assessment.lift["share_of_events_so_far"]
+    reached = [sum(rows[:count]) / sum(rows) for count in range(len(rows) + 1)]
+    series = [_DIAGONAL, Series(reached, [0, *caught], style="marked")]
+    return _unit_chart("Gains", "share of rows, likeliest first", "share of events found", series)

@@ -1,0 +1,162 @@
+"""What the commands print. Users' text is never read as markup or as escape codes."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len
+
+from ..errors import shorten
+
+if TYPE_CHECKING:
+    from ..evaluation.results import Assessment, Results
+
+Progress = Callable[[str, int, int | None], None]  # what is happening, steps done, steps in all
+_SHOWN_CLASSES = 12
+_SHOWN_TERMS = 40
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def say(*lines: str) -> None:
+    print("\n".join(map(_plain, lines)), flush=True)
+
+
+def tell(*lines: str) -> None:
+    """To standard error, so that it does not mix with data."""
+    for line in lines:
+        print(_plain(line), file=sys.stderr, flush=True)
+
+
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], left: Iterable[int] = (0,)
+) -> list[str]:
+    grid = [[_plain(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*grid)]
+    flush_left = set(left)
+
+    def padded(position: int, cell: str) -> str:
+        gap = " " * (widths[position] - cell_len(cell))
+        return cell + gap if position in flush_left else gap + cell
+
+    return ["  " + "  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in grid]
+
+
+def command(*arguments: str) -> str:
+    """A logitlab command that works as printed, also where the environment is not activated."""
+    program = "logitlab"
+    if not shutil.which(program) and (
+        own := shutil.which(program, path=Path(sys.executable).parent)
+    ):
+        program = os.path.relpath(own) if Path(own).is_relative_to(Path.cwd()) else own
+    return shlex.join([program, *arguments])
+
+
+def assessment_lines(assessment: "Assessment", metrics: dict[str, float]) -> list[str]:
+    from ..evaluation.results import SCORE_NAMES, metric_name
+
+    def held_out(name: str) -> str:
+        if f"cv/{name}" in metrics:
+            return f"{metrics[f'cv/{name}']:.3f} ± {metrics[f'cv/{name}_std']:.3f}"
+        value = metrics.get(metric_name("val", name)) if assessment.rows == "test" else None
+        return "" if value is None else f"{value:.3f}"
+
+    names = list(assessment.scores)
+    columns = {
+        "": [SCORE_NAMES[name] for name in names],
+        assessment.rows: [f"{assessment.scores[name]:.3f}" for name in names],
+        "95% interval": ["{:.3f} to {:.3f}".format(*b) for b in assessment.intervals.values()],
+        "baseline": [f"{assessment.baseline[name]:.3f}" for name in names],
+        "cross-validated" if "cv/log_loss" in metrics else "validation ": list(
+            map(held_out, names)
+        ),
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    lines = table([title.strip() for title in columns], zip(*columns.values()))
+    classes = [shorten(name, 24) for name in assessment.by_class["class"]]
+    if len(classes) > _SHOWN_CLASSES:
+        return [
+            *lines,
+            "",
+            f"  The confusion matrix of {len(classes)} classes is in confusion_matrix.csv.",
+        ]
+    counts = ([name, *(f"{n:,}" for n in row)] for name, row in zip(classes, assessment.confusion))
+    return [*lines, "", *table(["actual \\ predicted", *classes], counts)]
+
+
+def results_lines(results: "Results") -> list[str]:
+    from .wording import column_lines, data_line
+
+    lines = [data_line(results.facts), *column_lines(results.facts.columns), *results.notes, ""]
+    lines += [*assessment_lines(results.assessment, results.metrics), "", *_tested_terms(results)]
+    return [*lines, *results.verdict, *(f"Warning: {warning}" for warning in results.warnings)]
+
+
+def _tested_terms(results: "Results") -> list[str]:
+    """The table that a researcher came for, where the fit justifies one."""
+    from .pages import number
+
+    terms, fit = results.coefficients.table, results.coefficients.statistics
+    if not fit or len(terms["term"]) > _SHOWN_TERMS:
+        return []
+    names = terms["term"]
+    if len(results.facts.classes) > 2:
+        names = [f"{label}: {name}" for label, name in zip(terms["class"], names)]
+    digits = {
+        "coefficient": 6,
+        "std_error": 6,
+        "p_value": 4,
+        "odds_ratio": 3,
+        "odds_ratio_low": 3,
+        "odds_ratio_high": 3,
+    }
+    columns = [[number(value, count) for value in terms[key]] for key, count in digits.items()]
+    header = ["term", "coefficient", "std error", "p", "odds ratio", "2.5%", "97.5%", ""]
+    summary = (
+        f"  Deviance {fit['deviance']:.2f}, AIC {fit['aic']:.2f}, pseudo R² {fit['pseudo_r2']:.4f}."
+    )
+    return [*table(header, zip(names, *columns, terms["note"]), (0, 7)), summary, ""]
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """On a terminal only. It redraws when it is told of progress, and starts no thread."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    import time
+
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TextColumn("{task.fields[count]}"),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+    )
+    task, drawn = bar.add_task("Starting", total=None, count=""), 0.0
+
+    def show(what: str, done: int, total: int | None) -> None:
+        nonlocal task, drawn
+        if what != bar.tasks[0].description or done < bar.tasks[0].completed:
+            bar.remove_task(task)
+            task, drawn = bar.add_task(what, total=total, count=""), 0.0
+        if time.monotonic() - drawn > 0.1:
+            count = f"{done:,}/{total:,}" if total else f"{done:,}" if done else ""
+            bar.update(task, completed=done, count=count, refresh=True)
+            drawn = time.monotonic()
+
+    with bar:
+        yield show

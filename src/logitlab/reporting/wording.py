@@ -1,0 +1,31 @@
+"""Sentences about the data that the terminal and the report share."""
+
+from collections.abc import Sequence
+
+from ..errors import counted, listing
+from ..evaluation.results import Facts
+from ..scoring.model import Column
+
+
+def data_line(facts: Facts) -> str:
+    total = sum(facts.class_rows)
+    parts = ", ".join(f"{count:,} {name}" for name, count in facts.split_rows.items() if count)
+    what = f"{len(facts.classes)} classes"
+    if len(facts.classes) == 2:
+        what = f"the event is {facts.classes[1]}, {facts.class_rows[1] / total:.1%} of rows"
+    return f"{counted(total, 'row')} ({parts}). Target: {facts.target}; {what}."
+
+
+def column_lines(columns: Sequence[Column], most: int = 8) -> list[str]:
+    def named(*kinds: str) -> list[str]:
+        return [
+            f"{c.name} ({c.reason})" if c.reason else c.name for c in columns if c.kind in kinds
+        ]
+
+    left_out = [
+        c.name + ("" if c.kind == "unused" else f" ({c.kind}: {c.reason})")
+        for c in sorted(columns, key=lambda column: column.kind == "unused")
+        if c.kind not in ("number", "category", "target")
+    ]
+    groups = {"Numbers": named("number"), "Categories": named("category"), "Left out": left_out}
+    return [f"{title}: {listing(names, most, 90)}." for title, names in groups.items() if names]
