@@ -1,5 +1,6 @@
-"""The one error that users see, and the wording that its messages share."""
+"""The errors that users see, and the wording that their messages share."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -8,8 +9,15 @@ class LogitlabError(ValueError):
     """Something that the user can put right. The message says what and how."""
 
 
-def listing(names: Iterable[object], most: int = 12) -> str:
-    texts = [shorten(str(name), 60) for name in names]
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM during training, with the curves so far."""
+
+    def __init__(self, curves: dict[str, list[float]]) -> None:
+        self.curves = curves
+
+
+def listing(names: Iterable[object], most: int = 12, width: int = 60) -> str:
+    texts = [shorten(str(name), width) for name in names]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
 
@@ -32,3 +40,17 @@ def suggest(typed: str, choices: Iterable[str]) -> str:
 
 def first_line(error: BaseException) -> str:
     return shorten(next(iter(str(error).strip().splitlines()), type(error).__name__), 400)
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, LogitlabError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows or columns."
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
+def reraise_if_debugging(error: Exception) -> None:
+    """With LOGITLAB_DEBUG set, a fault of our own shows its traceback."""
+    if os.environ.get("LOGITLAB_DEBUG") and not isinstance(error, LogitlabError):
+        raise error

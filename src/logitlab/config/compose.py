@@ -38,7 +38,9 @@ class Composed:
 class Composer:
     """Builds configs from conf/, the user's own ./conf, and optionally a stored config."""
 
-    def __init__(self, folders: Sequence[str] = (), name: str = "config") -> None:
+    def __init__(
+        self, folders: Sequence[str] = (), name: str = "config", stored: Tree | None = None
+    ) -> None:
         search_path = create_config_search_path(f"file://{CONF}")
         for folder in (*folders, "conf"):
             if Path(folder).is_dir():
@@ -47,8 +49,7 @@ class Composer:
             elif folder != "conf":
                 raise LogitlabError(f"There is no config folder {folder}.")
         self.loader = ConfigLoaderImpl(search_path)
-        self.name = name
-        self.stored: Tree | None = None
+        self.name, self.stored = name, stored
         self._composed: dict[tuple[str, ...], tuple[DictConfig, Tree]] = {}
 
     def options(self, group: str) -> list[str]:
@@ -62,6 +63,12 @@ class Composer:
         if not names:
             raise LogitlabError(f"The glob for {override.key} matches no option of a config group.")
         return replace(override, values=tuple(names), glob=None)
+
+    def load(self, lines: Iterable[str]) -> DictConfig:
+        try:
+            return self.loader.load_configuration(self.name, list(lines), RunMode.RUN)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            raise LogitlabError(" ".join(str(error).split("\n\n")[0].split())) from None
 
     def hydra_config(self, settings: Iterable[Override]) -> DictConfig:
         return self._compose_groups(settings)[0]
@@ -92,10 +99,7 @@ class Composer:
         if lines not in self._composed:
             for setting in chosen:
                 self._check_choice(setting)
-            try:
-                composed = self.loader.load_configuration(self.name, list(lines), RunMode.RUN)
-            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-                raise LogitlabError(" ".join(str(error).split("\n\n")[0].split())) from None
+            composed = self.load(lines)
             job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
             tree: Any = OmegaConf.to_container(job)
             choices = composed.hydra.runtime.choices
@@ -182,7 +186,7 @@ def _assign(tree: Tree, setting: Override) -> dict[str, str]:
 
 def _reset_idle_settings(tree: Tree, given: dict[str, Override]) -> dict[str, str]:
     """Put settings that can have no effect in one form, so that equal trials compare equal."""
-    idle = {}
+    idle: dict[str, str] = {}
     if tree["optimizer"]["_target_"] is None:
         reason = "has no effect on optimizer=newton, which has no rate, schedule or batches."
         idle |= {key: reason for key in given if key.startswith(("optimizer.", "scheduler."))}

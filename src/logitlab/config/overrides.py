@@ -10,6 +10,7 @@ from hydra.errors import HydraException
 
 from .. import limits
 from ..errors import LogitlabError
+from .lists import parse_nested, split_outside, unquote
 
 # Hydra's grammar would reject `>50K` or `données (1).csv`, and read `010` as a number.
 _TEXT = re.compile(
@@ -53,12 +54,12 @@ def parse_override(argument: str, sweeping: bool) -> Override:
         )
     if not is_text(key):
         return _parse_with_hydra(key, text, prefix)
-    parts = _split(text, ",") if sweeping and text != "," else [text]
+    parts = split_outside(text, ",") if sweeping and text != "," else [text]
     if _TEXT.fullmatch(key):
-        return Override(key, tuple(None if p == "null" else _unquote(p) for p in parts), prefix)
+        return Override(key, tuple(None if p == "null" else unquote(p) for p in parts), prefix)
     if text.startswith(("[", "{")):
-        return Override(key, tuple(_nested(part) for part in _split(text, ",")), prefix)
-    return Override(key, tuple(_nested(f"[{part}]") for part in parts), prefix)
+        return Override(key, tuple(parse_nested(part) for part in split_outside(text, ",")), prefix)
+    return Override(key, tuple(parse_nested(f"[{part}]") for part in parts), prefix)
 
 
 def _parse_with_hydra(key: str, text: str, prefix: str) -> Override:
@@ -91,32 +92,6 @@ def check_trial_count(count: int) -> None:
             f"The sweep has more than {limits.TRIALS:,} trials, which is the limit. "
             "Use fewer values, or search=optuna."
         )
-
-
-def _split(text: str, mark: str) -> list[str]:
-    """Split at each mark that is outside quotes and brackets."""
-    parts, depth = [""], 0
-    for token in re.findall(r"""(?<!\w)"[^"]*"|(?<!\w)'[^']*'|.""", text, re.DOTALL):
-        depth += (token in ("[", "{", "(")) - (token in ("]", "}", ")"))
-        if token == mark and depth <= 0:
-            parts.append("")
-        else:
-            parts[-1] += token
-    return [part.strip() for part in parts]
-
-
-def _unquote(text: str) -> str:
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
-
-
-def _nested(text: str) -> Any:
-    if text[:1] + text[-1:] not in ("[]", "{}"):
-        return _unquote(text)
-    items = [item for item in _split(text[1:-1], ",") if item]
-    if text[0] == "[":
-        return [_nested(item) for item in items]
-    pairs = [_split(item, ":") for item in items]
-    return {_unquote(key): _unquote(":".join(rest)) for key, *rest in pairs}
 
 
 def spell(value: Any) -> str:

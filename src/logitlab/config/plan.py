@@ -16,6 +16,8 @@ from .compose import Composer
 from .overrides import Override, check_trial_count, parse_override, spell
 from .schema import Config, Session
 
+SEED_KEYS = ("seed", "split.seed")
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -71,7 +73,7 @@ def make_plan(arguments: Sequence[str], sweeping: bool, composer: Composer) -> P
             raise LogitlabError(built[0][2][key])
     trials = tuple({trial.key: trial for trial, _, _ in reversed(built)}.values())[::-1]
     if len(trials) > 1:
-        _check_many(trials)
+        _check_rankable(trials)
     notes = (
         [f"{listing(partly_used)}: set only in the trials that can use it."] if partly_used else []
     )
@@ -111,15 +113,13 @@ def _check_sweep(swept: list[Override], sweeping: bool, searching: bool, hydra: 
             raise LogitlabError(f"A search over {key} would only find lucky rows. Give one value.")
 
 
-def _check_many(trials: Sequence[Trial]) -> None:
-    if any(trial.config.predictions for trial in trials):
-        raise LogitlabError("predictions= names one file, so it is for a single run, not a sweep.")
-    if not all(trial.config.split.validates for trial in trials):
-        if any(key not in ("seed", "split.seed") for trial in trials for key in trial.swept):
-            raise LogitlabError(
-                "A sweep is ranked on validation rows, never on test rows. "
-                "Set split.val=0.2 or split.folds=5."
-            )
+def _check_rankable(trials: Sequence[Trial]) -> None:
+    only_seeds = all(key in SEED_KEYS for trial in trials for key in trial.swept)
+    if not only_seeds and not all(trial.config.split.validates for trial in trials):
+        raise LogitlabError(
+            "A sweep is ranked on validation rows, never on test rows. "
+            "Set split.val=0.2 or split.folds=5."
+        )
 
 
 def _canonical(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Deciding what each column is, without looking at the target."""
 
 import re
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from .dates import DATE
 from .labels import read_levels
 from .numbers import Numbers, read_numbers, refuse_strays
 
-Values = Floats | pd.Categorical | None
+Values: TypeAlias = Floats | pd.Categorical | None
 _SAMPLE_ROWS = 100_000
 _FEW = 12  # distinct values that could well be the levels of a category
 _ID_NAME = re.compile(

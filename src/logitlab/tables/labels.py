@@ -61,9 +61,9 @@ def find_level(typed: str, levels: Sequence[str], setting: str) -> int:
         return keys.index(key)
     # YAML has turned Yes into True, or the other file says 1 for yes.
     synonyms = next((words for words in (_NO, _YES) if key in words), set())
-    if len(levels) == 2 and len(matches := synonyms.intersection(keys)) == 1:
-        if (_NO | _YES).issuperset(keys):
-            return keys.index(matches.pop())
+    matches = synonyms.intersection(keys)
+    if len(levels) == 2 and len(matches) == 1 and (_NO | _YES).issuperset(keys):
+        return keys.index(matches.pop())
     raise LogitlabError(f"{setting}: there is no {typed!r}. {suggest(typed, levels)}")
 
 

@@ -127,7 +127,7 @@ def _is_header_of_numbers(
     in_sequence = 0 < len(steps) == len(numbers) - 1 and set(steps) == {1}
     if in_sequence and len(steps) >= 2 and (numbers[0] == "0" or int(numbers[0]) > 1900):
         return True
-    lone = [column for column in np.flatnonzero(word) if not _recurs(grid, column)]
+    lone = [column for column in np.flatnonzero(word).tolist() if not _recurs(grid, column)]
     if any(loose_name(top[column]) in expected for column in lone):
         return True
     return bool(in_sequence and lone and len(lone) == word.sum() and len(grid) > 20)

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from ..errors import LogitlabError, first_line
 from .cells import Cells, Reading, cells_from_frame, is_text, name_columns
 from .numbers import shown_mark
 
-Source = str | Path | pd.DataFrame  # "-" is standard input
+Source: TypeAlias = str | Path | pd.DataFrame  # "-" is standard input
 
 
 def read_chunks(source: Source, reading: Reading) -> Iterator[Cells]:

@@ -52,8 +52,17 @@ def dataset_cells(dataset: "Dataset", frame: pd.DataFrame | None = None) -> Cell
         raise LogitlabError("dataset=file needs dataset.path=FILE and dataset.target=COLUMN.")
     else:
         source = dataset.path
+    return read_cells(source, _reading(dataset))
+
+
+def _reading(dataset: "Dataset") -> Reading:
     spelt = {f.name: getattr(dataset, f.name) for f in fields(Reading) if hasattr(dataset, f.name)}
-    return read_cells(source, Reading(**spelt, expected=(dataset.target or "",)))
+    return Reading(**spelt, expected=(dataset.target or "",))
+
+
+def source_key(dataset: "Dataset") -> str:
+    """Equal for data sets that have the same cells."""
+    return repr((dataset.source, dataset.path, dataset.rows, _reading(dataset)))
 
 
 def find_target(typed: str | None, names: Sequence[str], setting: str = "dataset.target") -> str:
@@ -188,5 +197,5 @@ def _hash(columns: Sequence[object]) -> str:
             digest.update(column.codes.astype("<i4"))
         elif column is not None:
             numbers = np.asarray(column, "<f8")
-            digest.update(np.where(np.isnan(numbers), np.inf, numbers + 0.0))
+            digest.update(np.where(np.isnan(numbers), np.inf, numbers + 0.0).data)
     return digest.hexdigest()

@@ -57,7 +57,7 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[str, tuple[
 
 
 def _check_size(path: Path) -> None:
-    """Sheets are loaded as full grids, so a single far-off cell can ask for any amount of memory."""
+    """Sheets are loaded as full grids, so one far-off cell can ask for any amount of memory."""
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(entry.file_size for entry in archive.infolist())
         limits.check_unpacking(path.stat().st_size, unpacked)

@@ -57,7 +57,12 @@ def csv_bytes(columns: dict[str, Sequence[Any]] | pa.Table) -> bytes:
     return file.getvalue()
 
 
-def check_output(path: Path) -> None:
+def check_output(path: Path, *inputs: str | None) -> None:
+    for source in filter(None, inputs):
+        if Path(source).expanduser().resolve() == path.expanduser().resolve():
+            raise LogitlabError(
+                f"{path} is an input. Writing to it would destroy it; name another file."
+            )
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".gz", ".tsv"):
         raise LogitlabError(f"Cannot write {path.name}: name a .csv or .parquet file.")
     if not path.expanduser().resolve().parent.is_dir():
@@ -72,7 +77,6 @@ def write_tables(tables: Iterator[pa.Table], path: Path | None) -> None:
             spool.seek(0)
             shutil.copyfileobj(spool, sys.stdout.buffer)
         return
-    check_output(path)
     with replacing(path) as draft, draft.open("wb") as file:
         if path.suffix.lower() != ".parquet":
             _write_csv(tables, file)

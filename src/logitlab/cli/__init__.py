@@ -1,0 +1,77 @@
+"""The `logitlab` command. Each command is a module with `run(arguments)`."""
+
+import atexit
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from .. import __version__
+from ..errors import describe, reraise_if_debugging, suggest
+
+COMMANDS = {
+    "train": "train a model, or with -m a sweep",
+    "ui": "browse the runs in MLflow",
+    "runs": "rank the stored runs",
+    "compare": "test whether one run beats another",
+    "explore": "profile and plot a table",
+    "predict": "score a table with a model",
+    "evaluate": "check a model on a new labelled table",
+    "report": "write a run's HTML report",
+    "export": "write a run's model.json and MLflow model to a folder",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    # Imports make millions of objects and no garbage; collecting meanwhile takes 40% of their time.
+    gc.disable()
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    stopped_by = [signal.SIGINT]
+
+    def stop(number: int, _: object) -> NoReturn:
+        stopped_by[0] = signal.Signals(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, stop)
+    try:
+        status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        status = 128 + stopped_by[0]
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        status = 141
+    except Exception as error:
+        reraise_if_debugging(error)
+        from ..reporting.terminal import tell
+
+        tell(f"Error: {describe(error)}")
+        status = 1
+    # Tearing down torch and mlflow object by object takes most of a second.
+    atexit._run_exitfuncs()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def resume_collecting() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else "--help"
+    if name in COMMANDS:
+        return import_module(f".{name}", __name__).run(arguments[1:]) or 0
+    if name == "--version":
+        print(f"logitlab {__version__}")
+    elif name in ("--help", "-h"):
+        print("Logistic-regression experiments on tables.\n\nusage: logitlab COMMAND [--help]\n")
+        print("\n".join(f"  {name:10}{purpose}" for name, purpose in COMMANDS.items()))
+    else:
+        print(f"Error: {name} is not a command. {suggest(name, COMMANDS)}", file=sys.stderr)
+        return 2
+    return 0

@@ -1,0 +1,65 @@
+"""logitlab compare"""
+
+from collections.abc import Sequence
+
+from ..errors import LogitlabError, counted, shorten
+from .options import RUN, parser_for
+
+
+def run(arguments: Sequence[str]) -> None:
+    parser = parser_for("compare")
+    parser.add_argument("a", metavar="A", help=RUN)
+    parser.add_argument("b", metavar="B", help=RUN)
+    options = parser.parse_args(arguments)
+
+    from ..evaluation.paired import differences, unpack
+    from ..evaluation.results import SCORE_NAMES, results_from_json
+    from ..reporting.terminal import say, table
+    from ..tracking.reading import find_trained, read_file
+    from ..tracking.store import locate
+
+    store = locate(options.uri)
+    a, b = runs = [find_trained(store, reference) for reference in (options.a, options.b)]
+    say(f"A is {a.id[:8]} ({a.name}), and B is {b.id[:8]} ({b.name}).", "")
+    changed = [
+        key for key in sorted({*a.params, *b.params}) if a.params.get(key) != b.params.get(key)
+    ]
+    rows = [[key, *(shorten(run.params.get(key, "-"), 40) for run in runs)] for key in changed]
+    say(
+        *(
+            table(["setting", "A", "B"], rows, (0, 1, 2))
+            if rows
+            else ["The settings are the same."]
+        ),
+        "",
+    )
+
+    facts = [results_from_json(read_file(store, run.id, "results.json")).facts for run in runs]
+    if not all(fact.split_rows["test"] for fact in facts):
+        raise LogitlabError("A run without test rows cannot be compared.")
+    if facts[0].test_hash != facts[1].test_hash:
+        raise LogitlabError(
+            "These runs have different test rows, so their scores cannot be paired. Train both "
+            "on the same rows and classes, with the same split.seed and split.test."
+        )
+    (first, groups), (second, _) = (
+        unpack(read_file(store, run.id, "test_scores.npz")) for run in runs
+    )
+    found = differences(first, second, groups)
+    rows = [
+        [
+            SCORE_NAMES[name],
+            f"{d.first:.4f}",
+            f"{d.second:.4f}",
+            f"{d.second - d.first:+.4f}",
+            f"{d.low:+.4f} to {d.high:+.4f}",
+            f"{d.winner} is better" if d.winner else "within noise",
+        ]
+        for name, d in found.items()
+    ]
+    say(*table(["", "A", "B", "B - A", "95% interval", ""], rows, (0, 5)), "")
+    winner = found["log_loss"].winner
+    conclusion = (
+        f"{winner} is better by more than noise" if winner else "the difference is within noise"
+    )
+    say(f"Judged by log loss on the same {counted(len(first.labels), 'test row')}, {conclusion}.")

@@ -1,0 +1,41 @@
+"""logitlab export"""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import LogitlabError
+from .options import RUN, parser_for
+
+_FILES = ("model.json", "config.yaml", "coefficients.csv")
+
+
+def run(arguments: Sequence[str]) -> None:
+    parser = parser_for("export")
+    parser.add_argument("run", help=RUN)
+    parser.add_argument("folder", type=Path, help="a new or empty folder")
+    options = parser.parse_args(arguments)
+
+    from ..reporting.terminal import say
+    from ..tracking.models import save_model
+    from ..tracking.reading import find_trained, read_file
+    from ..tracking.store import locate
+
+    folder = options.folder.expanduser().resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise LogitlabError(f"{options.folder} is not empty. Name a new folder.")
+    store = locate(options.uri)
+    trained = find_trained(store, options.run)
+    files = {name: read_file(store, trained.id, name) for name in _FILES}
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
+        draft = Path(scratch, "model")
+        save_model(draft, files["model.json"])
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        if folder.exists():
+            folder.rmdir()
+        draft.rename(folder)
+    say(
+        f"Wrote run {trained.id[:8]} to {options.folder}: an MLflow model, with {', '.join(_FILES)}."
+    )

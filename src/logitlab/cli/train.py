@@ -1,0 +1,169 @@
+"""logitlab train, which is also python train.py."""
+
+import argparse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from hydra._internal.utils import get_args_parser
+
+from ..config.compose import GROUPS, Composer
+from ..config.plan import Plan
+from ..errors import LogitlabError, counted
+from ..reporting.terminal import command, progress_bar, results_lines, say, table, tell
+from ..sweep.processes import start_pool
+from ..sweep.request import Request, resolve
+from ..tracking.store import import_mlflow, locate
+from . import resume_collecting
+
+if TYPE_CHECKING:
+    from ..sweep.multirun import Sweep
+    from ..sweep.single import Run
+
+_TOP = 10
+_HELP = """\
+Train a logistic regression and track it in MLflow.
+
+usage: python train.py [-m] [--from RUN] [key=value ...]
+
+Groups (the default first):
+{groups}
+
+Other settings: seed, balance, threshold, optimizer.lr, model.l2, model.l1, trainer.max_epochs,
+trainer.batch_size, trainer.patience, split.val, split.test, split.folds, tracking.uri.
+--cfg job prints them all, and docs/configuration.md explains them.
+
+Examples:
+  python train.py dataset=iris optimizer=adam
+  python train.py dataset=file dataset.path=customers.csv dataset.target=Churn
+  python train.py dataset=pima optimizer=newton model.l2=0
+  python train.py -m dataset=pima optimizer=sgd,adam optimizer.lr=0.001,0.01,0.1
+  python train.py -m search=optuna 'optimizer.lr=tag(log,interval(1e-4,1))' search.trials=64
+  python train.py --from latest seed=1
+
+-m runs a sweep, --from replays a run or a config.yaml, and --hydra-help lists Hydra's flags."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    parser = get_args_parser()
+    parser.prog = "logitlab train"
+    parser.add_argument(
+        "--from", dest="origin", metavar="RUN", help="replay a run or a config.yaml"
+    )
+    options = parser.parse_intermixed_args(arguments)
+    folders = tuple(filter(None, (options.config_path, options.config_dir)))
+    request = Request(
+        tuple(options.overrides), options.multirun, folders, options.config_name or "config"
+    )
+    if options.help:
+        _show_help(Composer(folders))
+    elif options.cfg or options.info or options.hydra_help or options.shell_completion:
+        _show_hydra(parser, options, request)
+    elif options.experimental_rerun:
+        raise LogitlabError("To run something again, use --from RUN.")
+    else:
+        return _train(*resolve(request, options.origin))
+    return 0
+
+
+def _train(request: Request, plan: Plan) -> int:
+    import pandas  # noqa: F401  (before the fork, so that both processes share it)
+
+    # MLflow loads and writes in a process of its own, while this one loads torch and trains.
+    with start_pool(1, _prepare_writer) as writer, progress_bar() as progress:
+        from ..api import execute
+        from ..sweep.driver import Host
+        from ..sweep.single import Run
+
+        result = execute(request, plan, Host(writer, True, progress, tell, resume_collecting), None)
+    store = locate(plan.session.tracking.uri)
+    uri = [store.without_secrets(store.uri)] if plan.session.tracking.uri else []
+    if isinstance(result, Run):
+        _show_run(result, plan, [f"--uri={text}" for text in uri])
+        return 0
+    _show_sweep(result, uri)
+    return 1 if result.failures else 0
+
+
+def _prepare_writer() -> None:
+    import_mlflow()
+    resume_collecting()
+
+
+def _show_run(run: "Run", plan: Plan, uri: list[str]) -> None:
+    config, short = plan.trials[0].config, run.id[:8]
+    steps = [
+        (command("ui", *uri), "browse the runs"),
+        (command("report", short, *uri), "write the report"),
+    ]
+    if config.dataset.path:
+        steps.append(
+            (command("predict", short, "NEW.csv", "-o", "scored.csv", *uri), "score new rows")
+        )
+    written = [f"Wrote {config.predictions}."] if config.predictions else []
+    say(*results_lines(run.results), "", *written, f"Stored as run {short}, {run.name!r}. Next:")
+    width = max(len(line) for line, _ in steps)
+    say(*(f"  {line:{width}}  # {why}" for line, why in steps))
+
+
+def _show_sweep(sweep: "Sweep", uri: list[str]) -> None:
+    from ..sweep.multirun import describe_keys
+    from ..sweep.summary import ranking_lines
+
+    say(*ranking_lines(sweep.standings, _TOP))
+    if sweep.failures:
+        failures = [(describe_keys(entry.keys), entry.error or "") for entry in sweep.failures]
+        say(*table(["failed", "reason"], failures[: 2 * _TOP], left=(0, 1)), "")
+    say(
+        f"Sweep {sweep.id[:8]}: {counted(sweep.finished, 'trial')} finished, {len(sweep.failures):,} failed."
+    )
+    for best in sweep.best_runs:
+        say(
+            f"Best: {best.name}",
+            *(f"  {line}" for line in (*best.results.verdict, *best.results.warnings)),
+        )
+        say(
+            "  Rerun it: "
+            + command("train", "--from", best.id[:8], *(f"tracking.uri={u}" for u in uri))
+        )
+    say(
+        f"Browse it: {command('ui', sweep.id[:8], *(f'--uri={u}' for u in uri))}", f"  {sweep.link}"
+    )
+
+
+def _show_help(composer: Composer) -> None:
+    defaults = composer.load([]).hydra.runtime.choices
+    groups = [
+        f"  {group:12}"
+        + ", ".join(sorted(composer.options(group), key=lambda o: o != defaults.get(group)))
+        for group in GROUPS
+    ]
+    print(_HELP.format(groups="\n".join(groups)))
+
+
+def _show_hydra(
+    parser: argparse.ArgumentParser, options: argparse.Namespace, request: Request
+) -> None:
+    """Hydra's flags that print something. `--cfg job` shows the config as it would run."""
+    from hydra._internal.hydra import Hydra
+
+    name, overrides = request.config_name, list(request.arguments)
+    if options.cfg == "job":
+        import yaml
+
+        plan = resolve(request, options.origin)[1]
+        tree = plan.trials[0].config.tree() | plan.session.model_dump(exclude={"tracking"})
+        for key in options.package.split(".") if options.package else ():
+            if not isinstance(tree, dict) or key not in tree:
+                raise LogitlabError(f"The config has no package {options.package}.")
+            tree = tree[key]
+        print(yaml.safe_dump(tree, sort_keys=False, allow_unicode=True), end="")
+        return
+    hydra = Hydra.create_main_hydra2("train", Composer(request.folders).loader.get_search_path())
+    if options.cfg:
+        hydra.show_cfg(name, overrides, options.cfg, options.package, options.resolve)
+    elif options.info:
+        hydra.show_info(options.info, name, overrides)
+    elif options.hydra_help:
+        hydra.hydra_help(name, parser, options)
+    else:
+        hydra.shell_completion(name, overrides)

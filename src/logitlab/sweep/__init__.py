@@ -1,0 +1,1 @@
+"""Running trials: one, a grid or a search, on local or remote cores."""

@@ -1,0 +1,52 @@
+"""Helper processes that the driver alone can stop, and that never outlive it."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Inline(Executor):
+    """Runs each call at once, in this process."""
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+def start_pool(count: int, prepare: Callable[[], None]) -> ProcessPoolExecutor:
+    """Where processes are forked, they start with everything that is imported by now."""
+    pool = ProcessPoolExecutor(count, initializer=_initialise, initargs=(prepare,))
+    # Python warns of forking beside any thread. Ours are idle, and the children use none of theirs.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        pool.submit(int)
+    return pool
+
+
+def kill_pool(pool: ProcessPoolExecutor) -> None:
+    for process in list((pool._processes or {}).values()):
+        process.kill()
+    pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _initialise(prepare: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    prepare()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

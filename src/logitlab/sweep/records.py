@@ -1,0 +1,99 @@
+"""How trials and their outcomes appear in the store."""
+
+import hashlib
+import json
+import platform
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import version
+from pathlib import PurePath
+
+from .. import __version__
+from ..config.overrides import spell
+from ..config.plan import SEED_KEYS, Trial
+from ..config.schema import Config
+from ..config.stored import to_params, to_yaml
+from ..errors import shorten
+from ..jobs import Outcome
+from ..tracking.reading import KIND, PARENT
+from ..tracking.writing import Heading, Record
+
+TRIAL, SETTING, DATA, ERROR = (f"logitlab.{name}" for name in ("trial", "setting", "data", "error"))
+_UNNAMED = ("tracking", "hydra", "resume", "predictions", "dataset", "experiment", "optimizer")
+
+
+def dataset_name(config: Config) -> str:
+    choice, dataset = config.choices.get("dataset", "file"), config.dataset
+    if choice != "file":
+        return choice
+    return PurePath(dataset.path).name.split(".")[0] or "file" if dataset.path else "dataframe"
+
+
+def data_label(config: Config) -> str:
+    """Trials are ranked only against those with the same label."""
+    dataset = config.dataset
+    rows = f", {dataset.rows} rows" if dataset.rows else ""
+    return f"{dataset.path or dataset_name(config)}, target {dataset.target}{rows}"
+
+
+def run_name(config: Config, given: Iterable[tuple[str, object]]) -> str:
+    """Such as `pima adam lr=0.01`: the data, the optimizer, and what the user set."""
+    start = [config.choices.get("experiment") or dataset_name(config), config.choices["optimizer"]]
+    spelling = ("dataset.path", "dataset.target")
+    rest = [
+        f"{key.rpartition('.')[2] if key not in SEED_KEYS else key}={shorten(spell(value), 30)}"
+        for key, value in given
+        if key not in (*_UNNAMED, *spelling) and not key.startswith(("tracking.", "hydra"))
+    ]
+    return " ".join(start + rest)
+
+
+@cache
+def versions() -> dict[str, str]:
+    packages = ("torch", "lightning", "hydra-core", "mlflow", "numpy", "pandas", "scikit-learn")
+    found = {"logitlab": __version__, "python": platform.python_version()}
+    return {f"version.{name}": v for name, v in (found | {p: version(p) for p in packages}).items()}
+
+
+def heading_of(trial: Trial, data_hash: str, name: str, parent: str | None = None) -> Heading:
+    config = trial.config
+    tree = config.tree()
+    tree["seed"] = tree["split"]["seed"] = tree["predictions"] = None
+    tags = {
+        KIND: "trial" if parent else "run",
+        TRIAL: trial.key,
+        SETTING: hashlib.sha256(json.dumps([tree, data_hash], sort_keys=True).encode()).hexdigest()[
+            :24
+        ],
+        DATA: data_label(config),
+        "data.hash": data_hash,
+        **versions(),
+    }
+    if parent:
+        tags |= {
+            PARENT: parent,
+            "logitlab.swept": json.dumps({k: shorten(v, 500) for k, v in trial.swept.items()}),
+        }
+    return Heading(name, to_params(config), tags)
+
+
+def config_file(config: Config, data_hash: str) -> dict[str, bytes]:
+    return {"config.yaml": to_yaml(config, data_hash).encode()}
+
+
+def record_of(outcome: Outcome, more_files: dict[str, bytes]) -> Record:
+    files = outcome.files | more_files
+    if outcome.error:
+        return Record(
+            "FAILED", markdown([outcome.error]), {}, outcome.curves, files, {ERROR: outcome.error}
+        )
+    return Record("FINISHED", markdown(outcome.verdict), outcome.metrics, outcome.curves, files)
+
+
+def markdown(lines: Iterable[str]) -> str:
+    """MLflow renders a description, and users' labels must stay text in it."""
+    special = r"[\\`*\[\]<>&|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\."
+    return "  \n".join(
+        re.sub(special, lambda m: f"&#{ord(m[0])};", " ".join(line.split())) for line in lines
+    )

@@ -1,0 +1,1 @@
+"""The MLflow store. Only this package imports mlflow, and only when it is called."""

@@ -1,0 +1,56 @@
+"""The MLflow model: model.json, plus a copy of the code that scores with it. No pickle."""
+
+import hashlib
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .store import quiet_mlflow
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_PACKAGE = Path(__file__).parents[1]
+_CARRIED = (
+    "errors.py", "limits.py", "predictor.py", "scoring/__init__.py", "scoring/encoder.py",
+    "scoring/model.py", "tables/__init__.py", "tables/cells.py", "tables/labels.py",
+    "tables/numbers.py", "tables/reader.py",
+)  # fmt: skip
+_REQUIREMENTS = ("mlflow", "numpy", "pandas", "psutil", "pyarrow", "pydantic")
+
+
+def save_model(folder: Path, model_json: bytes, identity: Any = None) -> None:
+    sources = {name: (_PACKAGE / name).read_bytes() for name in _CARRIED}
+    # Named by its content, since MLflow uses any package of that name that is already imported.
+    package = "logitlab_scoring_" + hashlib.sha256(b"".join(sources.values())).hexdigest()[:10]
+    with quiet_mlflow(), tempfile.TemporaryDirectory() as scratch:
+        import mlflow.pyfunc
+
+        for name, source in {"__init__.py": b"", **sources}.items():
+            path = Path(scratch, package, name)
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(source)
+        Path(scratch, "model.json").write_bytes(model_json)
+        mlflow.pyfunc.save_model(
+            str(folder),
+            loader_module=f"{package}.predictor",
+            data_path=str(Path(scratch, "model.json")),
+            code_paths=[str(Path(scratch, package))],
+            pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
+            mlflow_model=identity,
+        )
+
+
+def log_model(client: "MlflowClient", run_id: str, model_json: bytes) -> None:
+    """Afterwards `runs:/<run id>/model` loads it."""
+    from mlflow.entities import LoggedModelOutput
+    from mlflow.models import Model
+
+    experiment_id = client.get_run(run_id).info.experiment_id
+    model_id = client.create_logged_model(experiment_id, "model", run_id).model_id
+    with tempfile.TemporaryDirectory() as scratch:
+        save_model(Path(scratch, "model"), model_json, Model(run_id=run_id, model_id=model_id))
+        client.log_model_artifacts(model_id, str(Path(scratch, "model")))
+    client.log_outputs(run_id, [LoggedModelOutput(model_id, step=0)])
+    client.finalize_logged_model(model_id, "READY")

@@ -1,0 +1,143 @@
+"""Finding runs, and reading what they stored."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import LogitlabError, listing
+from .store import Store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+KIND = "logitlab.kind"  # run, sweep, trial or evaluation
+PARENT = "mlflow.parentRunId"
+BEST = "logitlab.best"
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    id: str
+    name: str
+    experiment_id: str
+    status: str
+    ended: int
+    metrics: dict[str, float]
+    params: dict[str, str]
+    tags: dict[str, str]
+
+    @property
+    def kind(self) -> str | None:
+        return self.tags.get(KIND)
+
+    @property
+    def swept(self) -> dict[str, str]:
+        return json.loads(self.tags.get("logitlab.swept", "{}"))
+
+
+def _stored(run: Any) -> StoredRun:
+    info, data = run.info, run.data
+    return StoredRun(
+        info.run_id, info.run_name, info.experiment_id, info.status, info.end_time or 0,
+        data.metrics, data.params, data.tags,
+    )  # fmt: skip
+
+
+def _pages(call: Any) -> Iterator[Any]:
+    token = None
+    while True:
+        page = call(page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _search(
+    client: "MlflowClient", experiments: list[str], where: str, order: str | None, most: int | None
+) -> list[StoredRun]:
+    def page(page_token: str | None = None) -> Any:
+        return client.search_runs(
+            experiments,
+            where,
+            max_results=min(most or 5000, 5000),
+            order_by=[order] if order else None,
+            page_token=page_token,
+        )
+
+    return [_stored(run) for run in (page() if most else _pages(page))]
+
+
+def search(
+    store: Store, experiment_id: str, where: str, order: str | None = None, most: int | None = None
+) -> list[StoredRun]:
+    with store.client() as client:
+        return _search(client, [experiment_id], where, order, most)
+
+
+def children(store: Store, parent: StoredRun) -> list[StoredRun]:
+    return search(store, parent.experiment_id, f"tags.`{PARENT}` = '{parent.id}'")
+
+
+def experiments(store: Store) -> dict[str, str]:
+    """Ids by name, the most recently changed first."""
+    store.open(create=False)
+    with store.client() as client:
+        return {e.name: e.experiment_id for e in _pages(client.search_experiments)}
+
+
+def find_run(store: Store, reference: str) -> StoredRun:
+    """By id, by the start of one, or `latest`: the last training run or sweep that finished."""
+    if reference != "latest" and not re.fullmatch("[0-9a-f]{1,32}", reference):
+        raise LogitlabError(f"{reference!r} is not a file, a run id, the start of one, or latest.")
+    ids = list(experiments(store).values())
+    with store.client() as client:
+        if reference == "latest":
+            finished = "attributes.status = 'FINISHED' and tags.`{}` = '{}'"
+            order = "attributes.end_time DESC"
+            found = [
+                run
+                for kind in ("run", "sweep")
+                for run in _search(client, ids, finished.format(KIND, kind), order, 1)
+            ]
+            if not found:
+                raise LogitlabError(f"The store {store} has no finished run.")
+            return max(found, key=lambda run: run.ended)
+        found = _search(client, ids, f"attributes.run_id LIKE '{reference}%'", None, 5)
+    if not found:
+        raise LogitlabError(f"The store {store} has no run {reference}.")
+    if len(found) > 1:
+        raise LogitlabError(f"{reference} starts several run ids: {listing(r.id for r in found)}.")
+    return found[0]
+
+
+def find_trained(store: Store, reference: str, finished: bool = True) -> StoredRun:
+    """A run that has a model. A sweep stands for its best trial."""
+    run = find_run(store, reference)
+    if run.kind == "sweep" and run.status == "FINISHED":
+        best = run.tags[BEST].split()
+        if len(best) > 1:
+            raise LogitlabError(
+                f"That sweep has a best trial for each data set. Name one: {listing(best)}."
+            )
+        run = find_run(store, best[0])
+    if run.status != "FINISHED" and (finished or run.kind == "sweep"):
+        raise LogitlabError(f"Run {run.id[:8]} is {run.status}, so it has no model.")
+    if run.kind not in ("run", "trial"):
+        raise LogitlabError(f"Run {run.id[:8]} ({run.name}) did not train a logitlab model.")
+    return run
+
+
+def read_file(store: Store, run_id: str, name: str) -> bytes:
+    with store.client() as client, tempfile.TemporaryDirectory() as folder:
+        return Path(client.download_artifacts(run_id, name, folder)).read_bytes()
+
+
+def read_curves(store: Store, keys: dict[str, str]) -> dict[str, list[float]]:
+    """For each run, the history of the metric that `keys` names."""
+    with store.client() as client:
+        histories = {run: client.get_metric_history(run, key) for run, key in keys.items()}
+    return {run: [m.value for m in sorted(h, key=lambda m: m.step)] for run, h in histories.items()}

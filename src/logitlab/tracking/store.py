@@ -1,0 +1,138 @@
+"""Where the store is, and connecting to it."""
+
+import logging
+import os
+import re
+import sqlite3
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from ..errors import LogitlabError, first_line
+from . import sqlite
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+MLFLOW_SETTINGS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_UV_AUTO_DETECT": "false",  # or it copies the user's project files into each model
+    # By default a server that is down holds each call for four minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
+_SECRETS = re.compile(r"(?i)://[^/:@]*:(.*)@|(?:password|pwd|token|secret)=([^&;]*)")
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+
+    @property
+    def path(self) -> Path | None:
+        """The database file of a local store."""
+        is_local = self.uri.startswith("sqlite:///")
+        return (
+            Path(unquote(self.uri.removeprefix("sqlite:///").split("?")[0])) if is_local else None
+        )
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+    def __repr__(self) -> str:
+        return str(self.path or self.without_secrets(self.uri))
+
+    def without_secrets(self, text: str) -> str:
+        for secret in filter(None, (s for found in _SECRETS.findall(self.uri) for s in found)):
+            text = text.replace(secret, "***").replace(unquote(secret), "***")
+        return text
+
+    @contextmanager
+    def client(self) -> Iterator["MlflowClient"]:
+        """A client whose failures come out as one line without the URI's password."""
+        with quiet_mlflow():
+            from mlflow import MlflowClient
+            from mlflow.exceptions import MlflowException
+            from sqlalchemy.exc import SQLAlchemyError
+
+            try:
+                yield MlflowClient(self.uri, self.uri)
+            except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
+                reason = first_line(Exception(self.without_secrets(str(error))))
+                raise LogitlabError(f"The tracking store {self} failed: {reason}") from None
+
+    def open(self, create: bool) -> None:
+        """Make sure that the store can be used, before any work depends on it."""
+        if self.is_server:
+            self._check_server()
+        if self.path is None:
+            return
+        if not create and not self.path.is_file():
+            raise LogitlabError(
+                f"There is no store at {self.path}. Train something first, change to the folder "
+                "where you trained, or set MLFLOW_TRACKING_URI."
+            )
+        try:
+            if create:
+                with quiet_mlflow():
+                    sqlite.create_if_missing(self.path)
+            sqlite.follow_move(self.path)
+        except Exception as error:
+            raise LogitlabError(f"Cannot use the store {self.path}: {first_line(error)}") from None
+
+    def _check_server(self) -> None:
+        import requests
+
+        try:
+            requests.get(f"{self.uri.rstrip('/')}/health", timeout=4, allow_redirects=False)
+        except requests.exceptions.SSLError:
+            pass  # it is up, and MLflow has its own certificate settings
+        except requests.RequestException as error:
+            raise LogitlabError(
+                f"The tracking server {self} does not answer ({type(error).__name__}). Start it, "
+                "or unset MLFLOW_TRACKING_URI and tracking.uri to use a local store."
+            ) from None
+
+
+def locate(uri: str | None = None) -> Store:
+    uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
+    if uri.endswith(".db") and "://" not in uri:
+        uri = f"sqlite:///{uri}"
+    if path := Store(uri).path:
+        return Store(sqlite.uri_of(path.expanduser().resolve()))
+    if uri.startswith("file:") or not (uri.startswith("databricks") or "://" in uri):
+        raise LogitlabError(
+            f"{uri} is a folder store, which MLflow no longer supports. "
+            "Write sqlite:///mlflow.db, or a server's URL."
+        )
+    return Store(uri)
+
+
+@contextmanager
+def quiet_mlflow() -> Iterator[None]:
+    """Apply our settings where the user has none, and put everything back afterwards."""
+    added = {name: value for name, value in MLFLOW_SETTINGS.items() if name not in os.environ}
+    os.environ.update(added)
+    disabled = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(disabled)
+        for name in added:
+            os.environ.pop(name, None)
+
+
+def import_mlflow() -> None:
+    with quiet_mlflow():
+        import mlflow.store.tracking.sqlalchemy_store  # noqa: F401

@@ -1,0 +1,236 @@
+"""Writing runs. A run becomes FINISHED only after all of it is stored."""
+
+import getpass
+import os
+import shutil
+import socket
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import LogitlabError, describe, shorten
+from . import sqlite
+from .models import log_model
+from .store import Store
+from .views import save_experiment_view
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+OWNER = "logitlab.process"
+RESCUE_FOLDER = "logitlab-unsaved"
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What is known of a run before it starts."""
+
+    name: str
+    params: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Record:
+    status: str
+    description: str
+    metrics: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+
+
+def open_experiment(store: Store, name: str) -> str:
+    """The experiment's id. It is made if need be, and its dead runs are marked as such."""
+    store.open(create=True)
+    with store.client() as client:
+        from mlflow.exceptions import MlflowException
+
+        if (experiment := client.get_experiment_by_name(name)) is None:
+            try:
+                location = sqlite.artifact_root(store.path) if store.path else None
+                kind = {"mlflow.experimentKind": "custom_model_development"}
+                client.create_experiment(name, location, kind)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another run was quicker
+                    raise
+            experiment = client.get_experiment_by_name(name)
+        assert experiment is not None
+        if experiment.lifecycle_stage == "deleted":
+            uri = store.without_secrets(store.uri)
+            raise LogitlabError(
+                f"The experiment {name!r} was deleted. Set tracking.experiment=ANOTHER_NAME, or "
+                f"restore it: MLFLOW_TRACKING_URI='{uri}' mlflow experiments restore -x {experiment.experiment_id}"
+            )
+        for run in client.search_runs([experiment.experiment_id], "attributes.status = 'RUNNING'"):
+            if is_alive(run.data.tags.get(OWNER, "")) is False:
+                client.set_terminated(run.info.run_id, "KILLED")
+        return str(experiment.experiment_id)
+
+
+def is_alive(owner: str) -> bool | None:
+    """Whether the process that writes a run still exists; None if it is on another machine."""
+    import psutil
+
+    host, _, process = owner.rpartition(":")
+    if host != socket.gethostname():
+        return None
+    try:
+        return psutil.Process(int(process)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _owner() -> dict[str, str]:
+    return {OWNER: f"{socket.gethostname()}:{os.getpid()}"}
+
+
+def start_run(
+    store: Store, experiment_id: str, heading: Heading, record: Record | None = None
+) -> str:
+    with store.client() as client:
+        run_id = _create(client, experiment_id, heading)
+        _log(client, store, run_id, record or Record("RUNNING", ""), heading.params)
+        return run_id
+
+
+def reopen_run(store: Store, run_id: str) -> str:
+    with store.client() as client:
+        client.set_tag(run_id, OWNER, _owner()[OWNER])
+        client.update_run(run_id, "RUNNING")
+    return run_id
+
+
+def finish_run(store: Store, run_id: str, record: Record, with_model: bool = False) -> None:
+    """If the store fails, the files are kept on disk and the error says where."""
+    try:
+        with store.client() as client:
+            _log(client, store, run_id, record, {})
+            if with_model:
+                log_model(client, run_id, record.files["model.json"])
+                save_experiment_view(client, run_id, record.metrics)
+            client.set_terminated(run_id, record.status)
+    except Exception as error:
+        _mark_failed(store, run_id, error)
+        raise LogitlabError(f"{describe(error)} {_rescue({run_id: record})}".strip()) from None
+
+
+def add_runs(store: Store, experiment_id: str, runs: Sequence[tuple[Heading, Record]]) -> list[str]:
+    run_ids: list[str] = []
+    run_id = None
+    try:
+        with store.client() as client:
+            for heading, record in runs:
+                run_id = _create(client, experiment_id, heading)
+                _log(client, store, run_id, record, heading.params)
+                client.set_terminated(run_id, record.status)
+                run_ids.append(run_id)
+                run_id = None
+    except Exception as error:
+        if run_id:
+            _mark_failed(store, run_id, error)
+        unsaved = {
+            heading.tags.get("logitlab.trial", "run"): r for heading, r in runs[len(run_ids) :]
+        }
+        raise LogitlabError(f"{describe(error)} {_rescue(unsaved)}".strip()) from None
+    return run_ids
+
+
+def crown_run(store: Store, run_id: str, report: bytes, model: bytes) -> None:
+    """Give a sweep's best trial what a single run has."""
+    with store.client() as client:
+        _log_files(client, run_id, {"report.html": report})
+        outputs = client.get_run(run_id).outputs
+        if not (outputs and outputs.model_outputs):  # a resumed sweep may have done this
+            log_model(client, run_id, model)
+
+
+def delete_runs(store: Store, run_ids: Sequence[str]) -> None:
+    with store.client() as client:
+        for run_id in run_ids:
+            client.delete_run(run_id)
+
+
+def _create(client: "MlflowClient", experiment_id: str, heading: Heading) -> str:
+    tags = heading.tags | _owner()
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        tags["mlflow.user"] = getpass.getuser()
+    return str(
+        client.create_run(experiment_id, tags=tags, run_name=shorten(heading.name, 240)).info.run_id
+    )
+
+
+def _log(
+    client: "MlflowClient", store: Store, run_id: str, record: Record, params: dict[str, str]
+) -> None:
+    from mlflow.entities import Metric, Param, RunTag
+
+    now = int(time.time() * 1000)
+    points = [(key, value, 0) for key, value in record.metrics.items()]
+    if store.path and record.curves:
+        history = record.curves.items()
+        sqlite.insert_metrics(
+            store.path,
+            (
+                (run_id, key, v, now, step)
+                for key, values in history
+                for step, v in enumerate(values[:-1], 1)
+            ),
+        )
+        # The last points go through the client, which keeps each metric's latest value.
+        points += [(key, values[-1], len(values)) for key, values in history]
+    else:
+        points += [
+            (key, v, step)
+            for key, values in record.curves.items()
+            for step, v in enumerate(values, 1)
+        ]
+    tags = record.tags | ({"mlflow.note.content": record.description} if record.description else {})
+    client.log_batch(
+        run_id,
+        [Metric(key, value, now, step) for key, value, step in points],
+        [Param(key, shorten(value, 6000)) for key, value in params.items()],
+        [RunTag(key, shorten(value, 8000)) for key, value in tags.items()],
+        synchronous=True,
+    )
+    _log_files(client, run_id, record.files)
+
+
+def _log_files(client: "MlflowClient", run_id: str, files: dict[str, bytes]) -> None:
+    if files:
+        with tempfile.TemporaryDirectory() as folder:
+            _write(Path(folder), files)
+            client.log_artifacts(run_id, folder)
+
+
+def _write(folder: Path, files: dict[str, bytes]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+
+
+def _mark_failed(store: Store, run_id: str, error: Exception) -> None:
+    with suppress(LogitlabError), store.client() as client:
+        client.set_terminated(run_id, "FAILED")
+        client.set_tag(run_id, "mlflow.note.content", f"Could not be stored: {describe(error)}")
+
+
+def _rescue(records: dict[str, Record]) -> str:
+    """Keep trained models in the working folder or, if that is full, the temporary one."""
+    trained = {name: record for name, record in records.items() if "model.json" in record.files}
+    for root in (Path.cwd(), Path(tempfile.gettempdir())) if trained else ():
+        folders = {name: root / RESCUE_FOLDER / name for name in trained}
+        try:
+            for name, record in trained.items():
+                _write(folders[name], record.files)
+        except OSError:
+            for folder in folders.values():
+                shutil.rmtree(folder, ignore_errors=True)
+            continue
+        place = next(iter(folders.values())) if len(folders) == 1 else root / RESCUE_FOLDER
+        return f"What was trained is kept in {place}"
+    return ""
