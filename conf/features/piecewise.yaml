@@ -1,2 +1,2 @@
 kind: piecewise
-pieces: 16
+pieces: 8

@@ -1,5 +1,5 @@
 _target_: torch.optim.SGD
-lr: 0.5
+lr: 1.0
 momentum: 0.0
 dampening: 0.0
 nesterov: false

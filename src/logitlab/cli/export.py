@@ -37,5 +37,6 @@ def run(arguments: Sequence[str]) -> None:
             folder.rmdir()
         draft.rename(folder)
     say(
-        f"Wrote run {trained.id[:8]} to {options.folder}: an MLflow model, with {', '.join(_FILES)}."
+        f"Wrote run {trained.id[:8]} to {options.folder}: an MLflow model, with "
+        f"{', '.join(_FILES)}."
     )

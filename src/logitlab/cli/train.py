@@ -114,7 +114,8 @@ def _show_sweep(sweep: "Sweep", uri: list[str]) -> None:
         failures = [(describe_keys(entry.keys), entry.error or "") for entry in sweep.failures]
         say(*table(["failed", "reason"], failures[: 2 * _TOP], left=(0, 1)), "")
     say(
-        f"Sweep {sweep.id[:8]}: {counted(sweep.finished, 'trial')} finished, {len(sweep.failures):,} failed."
+        f"Sweep {sweep.id[:8]}: {counted(sweep.finished, 'trial')} finished, "
+        f"{len(sweep.failures):,} failed."
     )
     for best in sweep.best_runs:
         say(

@@ -66,7 +66,8 @@ def check_combination(config: Config) -> None:
         ),
         (
             not optimizer.exact and optimizer.lr is None,
-            f"conf/optimizer/{config.choices.get('optimizer')}.yaml needs a line such as `lr: 0.1`.",
+            f"conf/optimizer/{config.choices.get('optimizer')}.yaml needs a line such as `lr: "
+            f"0.1`.",
         ),
         (
             optimizer.options.get("weight_decay") and optimizer.target != "torch.optim.AdamW",

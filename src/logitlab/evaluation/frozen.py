@@ -54,7 +54,8 @@ def _labels(cells: Cells, target: str, classes: tuple[str, ...]) -> Ints:
         find_level(
             name,
             classes,
-            f"{cells.place(int((levels.codes == code).argmax()), target)}, among the model's classes",
+            f"{cells.place(int((levels.codes == code).argmax()), target)}, among the model's "
+            f"classes",
         )
         for code, name in enumerate(levels.categories)
     ]

@@ -132,7 +132,8 @@ class Evaluator:
         if inference.separated is not None:
             names = [terms.terms[term].name for term in inference.separated if term]
             warnings.append(
-                f"Separation: some rows are predicted perfectly by {listing(names, 8) or 'the columns'}. "
+                f"Separation: some rows are predicted perfectly by "
+                f"{listing(names, 8) or 'the columns'}. "
                 "Without a penalty those coefficients have no finite value and no interval."
             )
         redundant = [
@@ -152,7 +153,8 @@ class Evaluator:
                 else "tuned on held-out rows"
             )
             notes.append(
-                f"{model.classes[1]} is called above a probability of {model.threshold:.3f} ({why})."
+                f"{model.classes[1]} is called above a probability of {model.threshold:.3f} "
+                f"({why})."
             )
         return tuple(warnings), tuple(notes)
 

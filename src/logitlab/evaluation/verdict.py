@@ -36,7 +36,7 @@ def convergence_sentence(training: Training, config: "Config", separated: bool) 
     exact = config.optimizer.exact
     done = counted(len(objectives), "iteration" if exact else "epoch")
     if separated:
-        return f"No optimum exists: the weights grow without bound (stopped after {done}). Set model.l2."
+        return f"No optimum exists, and the weights were still growing after {done}. Set model.l2."
     if training.gap is None:
         return (
             f"Stopped after {done}, and even the exact solver did not converge: the problem is "
@@ -58,7 +58,9 @@ def convergence_sentence(training: Training, config: "Config", separated: bool) 
     elif training.curves["lr"][-1] < training.curves["lr"][0] / 100:
         advice = "The rate has died away: slow the scheduler, or use optimizer=newton."
     else:
-        advice = "It is still improving: raise trainer.max_epochs or optimizer.lr, or use optimizer=newton."
+        advice = (
+            "Still improving: raise trainer.max_epochs or optimizer.lr, or use optimizer=newton."
+        )
     return f"Not converged after {done}: {above}. {advice}"
 
 

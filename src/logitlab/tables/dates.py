@@ -65,7 +65,8 @@ def _parse(cells: Cells, name: str, day_first: bool | None) -> Floats:
             row = int(differs[rows].argmax())
             raise LogitlabError(
                 f"{cells.place(row, name)}: {texts[rows[row]]!r} could have the day or the month "
-                "first, and the order of the rows depends on it. Set dataset.day_first=true or false."
+                "first, and the order of the rows depends on it. Set dataset.day_first=true or "
+                "false."
             )
     return first[rows]
 

@@ -41,8 +41,8 @@ def read_column(cells: Cells, name: str, forced: Kind | None) -> tuple[Column, V
                 name, "constant", "empty" if np.isnan(values).all() else "one value"
             ), None
     elif kind == "category":
-        values = read_levels(cells, name)
-        if len(values.categories) + (values.codes < 0).any() < 2:
+        values = levels = read_levels(cells, name)
+        if len(levels.categories) + (levels.codes < 0).any() < 2:
             return Column(name, "constant", "one value"), None
     return Column(name, kind, reason), values
 
@@ -113,7 +113,8 @@ def _kind_of_text(cells: Cells, name: str, named_id: bool) -> tuple[Kind, str]:
             row = pc.index(column.is_valid(), True).as_py()
             raise LogitlabError(
                 f"{cells.place(row, name)}: {texts[0].as_py()!r} has a unit beside the number. "
-                f"Remove the units, or set 'dataset.categorical=[{name}]' or 'dataset.drop=[{name}]'."
+                f"Remove the units, or set 'dataset.categorical=[{name}]' or "
+                f"'dataset.drop=[{name}]'."
             )
     mostly_distinct = len(distinct) > max(len(texts) / 2, _FEW) or len(distinct) == len(texts) > 4
     if mostly_distinct and share(r"\S+\s+\S+\s+\S") > 0.5:

@@ -98,7 +98,8 @@ def _near_duplicates(features: pd.DataFrame) -> list[str]:
         correlations = unit[:, start : start + 1_000].T @ unit
         for a, b in np.argwhere(np.triu(np.abs(correlations) >= _CORRELATED, start + 1))[:1_000]:
             pairs.append(
-                f"{numbers.columns[start + a]} and {numbers.columns[b]} (r = {correlations[a, b]:.3f})"
+                f"{numbers.columns[start + a]} and {numbers.columns[b]} (r = "
+                f"{correlations[a, b]:.3f})"
             )
     first_with: dict[bytes, str] = {}
     for name, column in sample.select_dtypes("category").items():

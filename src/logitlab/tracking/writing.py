@@ -64,7 +64,8 @@ def open_experiment(store: Store, name: str) -> str:
             uri = store.without_secrets(store.uri)
             raise LogitlabError(
                 f"The experiment {name!r} was deleted. Set tracking.experiment=ANOTHER_NAME, or "
-                f"restore it: MLFLOW_TRACKING_URI='{uri}' mlflow experiments restore -x {experiment.experiment_id}"
+                f"restore it: MLFLOW_TRACKING_URI='{uri}' mlflow experiments restore -x "
+                f"{experiment.experiment_id}"
             )
         for run in client.search_runs([experiment.experiment_id], "attributes.status = 'RUNNING'"):
             if is_alive(run.data.tags.get(OWNER, "")) is False:

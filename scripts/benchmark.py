@@ -1,0 +1,200 @@
+"""Time whole commands beside the usual stack.
+
+    .venv/bin/python scripts/benchmark.py [runs] [sweeps] [predict] [large]
+
+A time is the median of the repeats, each in a new folder and so with a new store. Memory is the
+peak over all of a command's processes, with shared pages counted once. It is measured in one
+more run, since watching takes time too. BASELINE names another script to use as the baseline.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.csv
+
+from logitlab.tables.bundled import bundled_source
+
+HERE = Path(__file__).resolve().parent
+STACK = [sys.executable, os.environ.get("BASELINE", HERE / "baselines/lightning_stack.py")]
+PIPELINE = [sys.executable, HERE / "baselines/sklearn_pipeline.py"]
+LOGITLAB = [sys.executable, "-m", "logitlab"]
+PIMA = bundled_source("pima", None)
+
+
+def execute(command: list, folder: Path, watch: bool = False) -> tuple[float, float, str]:
+    """Seconds, megabytes if watched, and the output."""
+    with tempfile.TemporaryFile("w+") as log:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, cwd=folder, stdout=log, stderr=subprocess.STDOUT)
+        while watch and process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                usages = [member.memory_full_info() for member in family]
+                peak = max(peak, sum(getattr(usage, "pss", usage.rss) for usage in usages))
+            time.sleep(0.03)
+        status, seconds = process.wait(), time.perf_counter() - start
+        log.seek(0)
+        if status:
+            raise SystemExit(log.read())
+        return seconds, peak / 2**20, log.read()
+
+
+def measure(
+    command: list, scratch: Path, repeats: int, memory: bool = True, fresh: bool = True
+) -> tuple[float, float]:
+    def folder() -> Path:
+        return Path(tempfile.mkdtemp(dir=scratch)) if fresh else scratch
+
+    seconds = statistics.median(execute(command, folder())[0] for _ in range(repeats))
+    return seconds, execute(command, folder(), watch=True)[1] if memory else float("nan")
+
+
+def show(name: str, ours: tuple[float, float], theirs: tuple[float, float]) -> None:
+    print(
+        f"{name:24} logitlab {ours[0]:6.2f} s {ours[1]:5.0f} MB | baseline {theirs[0]:7.2f} s "
+        f"{theirs[1]:5.0f} MB | {theirs[0] / ours[0]:.1f}x",
+        flush=True,
+    )
+
+
+def runs(scratch: Path) -> None:
+    bundled_source("iris", None).to_csv(scratch / "iris.csv", index=False)
+    for name, path, optimizer, batch, epochs in (
+        ("iris", scratch / "iris.csv", "adam", 16, 100),
+        ("pima", PIMA, "sgd", 32, 1000),
+    ):
+        ours = [
+            f"dataset={name}",
+            "optimizer.lr=0.01",
+            f"trainer.batch_size={batch}",
+            f"trainer.max_epochs={epochs}",
+        ]
+        theirs = [f"path={path}", f"batch_size={batch}", f"epochs={epochs}"]
+        show(
+            f"{name}, {epochs} epochs",
+            measure([*LOGITLAB, "train", f"optimizer={optimizer}", *ours], scratch, 5),
+            measure([*STACK, f"optimizer={optimizer}", *theirs], scratch, 3),
+        )
+
+
+def sweeps(scratch: Path) -> None:
+    def spread(low: float, high: float, count: int) -> str:
+        return ",".join(f"{value:.6f}" for value in np.geomspace(low, high, count))
+
+    theirs = [*STACK, "-m", f"path={PIMA}"]
+    one = measure(theirs, scratch, 3, memory=False)[0]
+    grid = ["optimizer=sgd,adam", f"lr={spread(1e-3, 0.1, 4)}", "l2=0,0.01"]
+    sixteen = measure([*theirs, *grid], scratch, 1, memory=False)[0]
+    print(
+        f"The baseline takes {one:.1f} s for 1 trial and {sixteen:.1f} s for 16; the rest is "
+        f"extrapolated."
+    )
+    ours = [
+        *LOGITLAB,
+        "train",
+        "-m",
+        "dataset=pima",
+        "trainer.max_epochs=100",
+        "trainer.batch_size=32",
+    ]
+    cases = {"32 seeds": (32, ["optimizer.lr=0.01", "seed=range(32)"])}
+    for rates, penalties in ((8, 4), (16, 8), (80, 16)):
+        keys = [
+            f"optimizer.lr={spread(1e-3, 0.1, rates)}",
+            f"model.l2=0,{spread(1e-4, 0.1, penalties - 1)}",
+        ]
+        cases[f"{2 * rates * penalties} trials"] = (
+            2 * rates * penalties,
+            ["optimizer=sgd,adam", *keys],
+        )
+    for name, (count, keys) in cases.items():
+        estimate = one + (count - 1) * (sixteen - one) / 15
+        show(
+            name,
+            measure([*ours, *keys], scratch, 3 if count < 1000 else 1),
+            (estimate, float("nan")),
+        )
+
+
+def write_table(path: Path, rows: int) -> None:
+    """Ten numeric columns and ten categories of up to 200 levels, some of them rare."""
+    rng = np.random.default_rng(0)
+    columns, log_odds = {}, np.full(rows, -1.0)
+    for n, levels in enumerate((3, 5, 10, 20, 30, 50, 100, 150, 200, 200)):
+        values = rng.normal(size=rows)
+        columns[f"x{n}"] = (values * 10 ** (n % 3) + n).round(3)
+        shares = 1 / np.arange(1, levels + 1)
+        codes = rng.choice(levels, rows, p=shares / shares.sum())
+        columns[f"c{n}"] = pa.array([f"v{level}" for level in range(levels)]).take(codes)
+        log_odds += rng.normal(0, 0.3) * values + rng.normal(0, 0.4, levels)[codes]
+    columns["label"] = (rng.logistic(size=rows) < log_odds).astype(int)
+    pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
+
+
+def training(path: Path, optimizer: str = "newton") -> list:
+    return [
+        *LOGITLAB,
+        "train",
+        "dataset=file",
+        f"dataset.path={path}",
+        "dataset.target=label",
+        f"optimizer={optimizer}",
+    ]
+
+
+def predict(scratch: Path) -> None:
+    write_table(scratch / "train.csv", 50_000)
+    execute(training(scratch / "train.csv"), scratch)
+    execute([*LOGITLAB, "export", "latest", "model"], scratch)
+    execute([*PIPELINE, "fit", "train.csv", "lbfgs", "1e-4"], scratch)
+    for rows in (10, 1_000_000, 5_000_000):
+        write_table(scratch / "new.csv", rows)
+        ours = [*LOGITLAB, "predict", "model/model.json", "new.csv", "-o", "scored.csv"]
+        timings = (
+            measure(c, scratch, 3, fresh=False) for c in (ours, [*PIPELINE, "predict", "new.csv"])
+        )
+        show(f"predict {rows:,} rows", *timings)
+
+
+def large(scratch: Path) -> None:
+    """The baseline gets its faster solver, at the loosest tolerance within 1e-6 of the optimum."""
+    for rows in (500_000, 5_000_000):
+        write_table(path := scratch / "large.csv", rows)
+        execute(training(path), folder := Path(tempfile.mkdtemp(dir=scratch)))
+        results = json.loads(next(folder.rglob("results.json")).read_bytes())
+        best, attempts = results["training"]["best_objective"], []
+        for solver in ("lbfgs", "newton-cholesky"):
+            for tolerance in ("1e-3", "1e-4", "1e-5", "1e-6", "1e-7"):
+                seconds, _, output = execute(
+                    command := [*PIPELINE, "fit", path, solver, tolerance], scratch
+                )
+                if (gap := float(output.split()[-1]) - best) <= 1e-6:
+                    print(f"  {solver} at {tolerance}: {seconds:.1f} s, gap {gap:.0e}")
+                    attempts.append((seconds, command))
+                    break
+        theirs = measure(min(attempts)[1], scratch, 1)
+        show(f"newton, {rows:,} rows", measure(training(path), scratch, 3), theirs)
+        seconds, _, output = execute(training(path, "adam"), folder)
+        print(
+            f"  adam: {seconds:.1f} s.",
+            next(line for line in output.splitlines() if "onverged" in line),
+        )
+
+
+if __name__ == "__main__":
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    parts = {part.__name__: part for part in (runs, sweeps, predict, large)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))
