@@ -13,8 +13,7 @@ from .inference import Inference, Redundancy
 from .results import Coefficients, Columns, Training
 from .terms import Terms
 
-# Rows x gap is the log-likelihood left to gain; this much is a seventh of a standard error.
-_LIKELIHOOD_SLACK = 0.01
+_SLACK = 0.25  # standard errors by which a coefficient may miss its value at the optimum
 
 
 def coefficients_of(
@@ -28,11 +27,10 @@ def coefficients_of(
 ) -> Coefficients:
     reference, classes = problem.reference_class, model.classes
     others = [label for label in range(len(classes)) if label != reference]
-    contrasts = model.class_weights[others] - model.class_weights[reference]
-    values = (terms.from_weights @ contrasts.T).T
+    values = terms.coefficients(np.array(model.weights), reference)
 
     rows = len(problem.final.train)
-    refusal = _why_no_intervals(config, training, inference, rows)
+    refusal = _why_no_intervals(config, training.converged, values, inference)
     exact = not refusal and config.model.ridge(rows) == 0
     errors = (
         np.full_like(values, np.nan) if refusal or inference.errors is None else inference.errors
@@ -42,8 +40,8 @@ def coefficients_of(
     spreads = np.array([term.spread or np.nan for term in terms.terms])
 
     remarks = ["reference level" if term.is_reference else "" for term in terms.terms]
-    for weight in redundancy.redundant if redundancy else ():
-        remarks[terms.of_weight[weight]] = "redundant"
+    for term in redundancy.redundant_terms(terms) if redundancy else ():
+        remarks[term] = "redundant"
     for term in () if inference.separated is None else inference.separated:
         remarks[term] = "separation"
     with np.errstate(over="ignore"):
@@ -88,8 +86,9 @@ def _cells(values: Floats) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.ravel().tolist()]
 
 
-def _why_no_intervals(config: Config, training: Training, inference: Inference, rows: int) -> str:
-    at_optimum = training.converged and (training.gap or 0) * rows <= _LIKELIHOOD_SLACK
+def _why_no_intervals(config: Config, converged: bool, values: Floats, inference: Inference) -> str:
+    errors = np.nan if inference.errors is None else inference.errors
+    at_optimum = converged and not (np.abs(values - inference.values) > _SLACK * errors).any()
     reasons = [
         (config.model.l1, "the L1 penalty selects terms, which makes them too narrow"),
         (config.balance != "none", "balancing changes how much each row counts"),

@@ -11,7 +11,7 @@ from ..training.curvature import LARGEST_MATRIX, hessian, representative_sample
 from ..training.fit import Optimum
 from ..training.objective import Binary
 from ..training.rows import Rows
-from .terms import Terms
+from .terms import PIECE, Terms
 
 _SAMPLE_ROWS = 100_000  # enough for a figure that is labelled approximate
 
@@ -24,6 +24,11 @@ class Redundancy:
     redundant: Ints
     combinations: Floats  # kept x redundant
     references: Ints
+
+    def redundant_terms(self, terms: Terms) -> list[int]:
+        """Without pieces: those of a column add up to its straight line by design."""
+        found = (terms.of_weight[weight] for weight in self.redundant)
+        return [term for term in found if not terms.terms[term].level.startswith(PIECE)]
 
     def removed_from(self, weights: Floats) -> Floats:
         """The same logits on the training rows, with the redundant terms at zero."""
@@ -38,7 +43,8 @@ class Redundancy:
 
 @dataclass(frozen=True)
 class Inference:
-    errors: Floats | None  # other classes x terms; NaN where there is none
+    values: Floats  # the coefficients at the optimum: other classes x terms
+    errors: Floats | None  # NaN where a term has none
     separated: Ints | None  # terms that grow without bound; None if an optimum exists
 
 
@@ -67,9 +73,13 @@ def infer(
     objective, weights = optimum.objective, optimum.weights
     family, rows = objective.family, objective.rows
     unpenalised = not (objective.l2 or objective.l1)
+    exact = weights.cpu().numpy()
+    values = terms.coefficients(
+        redundancy.removed_from(exact) if redundancy and unpenalised else exact, reference
+    )
     if objective.l1 or redundancy is None or weights.numel() > LARGEST_MATRIX:
         separable = unpenalised and optimum.value < 1e-8
-        return Inference(None, np.arange(len(terms.terms)) if separable else None)
+        return Inference(values, None, np.arange(len(terms.terms)) if separable else None)
 
     free = np.zeros(weights.shape, bool)
     free[:, redundancy.kept if unpenalised else slice(None)] = True
@@ -89,17 +99,17 @@ def infer(
     covariance = covariance_at(weights)
     errors = _term_errors(covariance.numpy() / len(rows), terms, family.outputs, reference)
     if not unpenalised:
-        return Inference(errors, None)
+        return Inference(values, errors, None)
     errors[:, [terms.of_weight[weight] for weight in redundancy.redundant]] = np.nan
 
     # At an optimum a Newton step is nil. On separated rows it moves the logits by about 1 for ever.
     step = (covariance @ objective.evaluate(weights)[1].cpu().view(-1)).view_as(weights)
     if optimum.value > 1e-8 and rows.matrix.times(step.to(weights.device)).abs().max() < 1e-3:
-        return Inference(errors, None)
+        return Inference(values, errors, None)
     at_start = covariance_at(objective.null_weights()).numpy() / len(rows)
     runaway = errors > 300 * _term_errors(at_start, terms, family.outputs, reference)
     errors[runaway | (optimum.value <= 1e-8)] = np.nan
-    return Inference(errors, np.flatnonzero(runaway.any(axis=0)))
+    return Inference(values, errors, np.flatnonzero(runaway.any(axis=0)))
 
 
 def _scaled_cholesky(matrix: Tensor) -> tuple[Tensor, Tensor]:

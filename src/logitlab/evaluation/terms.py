@@ -4,9 +4,12 @@ import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
+import numpy as np
 import scipy.sparse
 
-from ..scoring.encoder import Category, Encoder, Number
+from ..scoring.encoder import Category, Encoder, Floats, Number
+
+PIECE = "clipped to "
 
 # A design column is a sum of products of raw factors; the empty product is the intercept.
 Factor = tuple[str, str]  # a column, and "", a level or a piece's range
@@ -29,6 +32,12 @@ class Terms:
     from_weights: scipy.sparse.csr_array  # terms x weights
     of_weight: list[int]  # each weight's own term
 
+    def coefficients(self, weights: Floats, reference: int) -> Floats:
+        """Each other class against the reference x terms."""
+        if len(weights) > 1:
+            weights = np.delete(weights - weights[reference], reference, axis=0)
+        return (self.from_weights @ weights.T).T
+
 
 def terms_of(encoder: Encoder) -> Terms:
     terms: dict[tuple[Factor, ...], Term] = {(): Term("intercept")}
@@ -38,7 +47,7 @@ def terms_of(encoder: Encoder) -> Terms:
         terms[((name, ""),)] = Term(name, name, spread=number.scale, fill=repr(number.fill))
         sums.append(_factors(number)[0])
         for piece in number.pieces:
-            span = f"clipped to [{piece.low:.12g}, {piece.high:.12g}]"
+            span = f"{PIECE}[{piece.low:.12g}, {piece.high:.12g}]"
             terms[((name, span),)] = Term(f"{name} {span}", name, span, fill=repr(number.fill))
             sums.append({((name, span),): 1 / piece.scale, (): -piece.center / piece.scale})
 

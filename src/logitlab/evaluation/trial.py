@@ -136,11 +136,9 @@ class Evaluator:
                 f"{listing(names, 8) or 'the columns'}. "
                 "Without a penalty those coefficients have no finite value and no interval."
             )
-        redundant = [
-            terms.terms[terms.of_weight[w]] for w in (redundancy.redundant if redundancy else ())
-        ]
-        # A column's pieces add up to its straight line by design.
-        if names := [term.name for term in redundant if not term.level.startswith("clipped to [")]:
+        if redundancy and (
+            names := [terms.terms[t].name for t in redundancy.redundant_terms(terms)]
+        ):
             notes.append(
                 f"Redundant, being exact combinations of other terms: {listing(names, 4)}."
             )

@@ -61,7 +61,8 @@ def convergence_sentence(training: Training, config: "Config", separated: bool) 
         advice = (
             "Still improving: raise trainer.max_epochs or optimizer.lr, or use optimizer=newton."
         )
-    return f"Not converged after {done}: {above}. {advice}"
+    kept = f"kept epoch {training.epoch:,}, " if training.epoch < len(objectives) else ""
+    return f"Not converged after {done}: {kept}{above}. {advice}"
 
 
 def divergence_sentence(config: "Config", curves: dict[str, list[float]]) -> str:

@@ -7,6 +7,7 @@ frames. So a frame is drawn once, and each chart's lines are painted over a copy
 import io
 import threading
 import warnings
+import zlib
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -49,7 +50,7 @@ def png_of(charts: Sequence[Chart]) -> bytes:
             row, column = divmod(position, columns)
             sheet.paste(_draw(chart), (column * WIDTH, row * HEIGHT))
     file = io.BytesIO()
-    sheet.save(file, "png", compress_level=1)
+    sheet.save(file, "png", compress_level=1, compress_type=zlib.Z_RLE)
     return file.getvalue()
 
 

@@ -25,7 +25,7 @@ class Bar:
     high: float | None
 
 
-def report_html(results: Results, model: Model, title: str, run_id: str) -> bytes:
+def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes:
     assessment = results.assessment
     charts = [run_charts.roc_chart, run_charts.precision_recall_chart, run_charts.calibration_chart]
     charts += [run_charts.gains_chart] if assessment.lift else []
@@ -33,7 +33,8 @@ def report_html(results: Results, model: Model, title: str, run_id: str) -> byte
     unconverged = not results.training.converged or results.training.gap is None
     return render(
         "report.html",
-        title=title,
+        title=f"Predicting {model.target}",
+        name=name,
         run_id=run_id,
         results=results,
         model=model,
@@ -49,7 +50,7 @@ def report_html(results: Results, model: Model, title: str, run_id: str) -> byte
         by_class=_records(assessment.by_class),
         lift=_records(assessment.lift),
         terms=terms,
-        forest=_forest(terms, len(model.classes) > 2),
+        forest=_forest(terms, model),
         effects=effect_charts(model),
         data_charts=data_charts(model, results.points),
     )
@@ -68,12 +69,12 @@ def _doubts(results: Results) -> list[str]:
     return doubts
 
 
-def _forest(
-    terms: list[dict[str, Any]], many_classes: bool
-) -> tuple[list[Bar], list[tuple[float, str]]]:
+def _forest(terms: list[dict[str, Any]], model: Model) -> tuple[list[Bar], list[tuple[float, str]]]:
     """The strongest effects on a log scale, and its ticks."""
-    curved = {term["column"] for term in terms if term["level"].startswith("clipped to [")}
-    rows = []
+    # A column that bends or interacts has no single odds ratio.
+    curved = {number.name for number in model.encoder.numbers if number.pieces}
+    curved |= {name for pair in model.encoder.interactions for name in pair}
+    many_classes, rows = len(model.classes) > 2, []
     for term in terms:
         plain = (
             term["column"]

@@ -102,8 +102,11 @@ def best_of(standings: Iterable[Standing]) -> list[Standing]:
 
 
 def differing_keys(standings: Sequence[Standing]) -> list[str]:
+    """Not those, such as momentum, that only come and go with the choice of a group."""
     keys = dict.fromkeys(key for standing in standings for key in standing.keys)
-    return [key for key in keys if len({standing.keys.get(key) for standing in standings}) > 1]
+    values = {key: {standing.keys.get(key) for standing in standings} for key in keys}
+    of_group = {key for key in keys if len(values.get(key.rpartition(".")[0], ())) > 1}
+    return [key for key in keys if len(values[key] - ({None} if key in of_group else set())) > 1]
 
 
 def as_rows(standings: Sequence[Standing]) -> list[dict[str, object]]:

@@ -100,7 +100,10 @@ def _fit_of(stopping: Stopping, trial: int, optimum: Optimum) -> Fit:
     epoch, weights = stopping.kept.get(trial, (0, None))
     objectives = curves.get("train/objective", [])
     # The logistic loss grows only linearly, so a run can be hopeless and still finite.
-    sound = 0 < epoch <= len(objectives) and objectives[epoch - 1] < 20 * stopping.guess
+    sound = (
+        0 < epoch <= len(objectives) == stopping.last_epoch[trial]
+        and max(objectives[epoch - 1], objectives[-1] / 1e3) < 20 * stopping.guess
+    )
     return Fit(curves, weights if sound else None, epoch, optimum)
 
 

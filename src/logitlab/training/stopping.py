@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from lightning.pytorch import Callback, Trainer
 
+from ..evaluation.verdict import CONVERGED_GAP
 from ..scoring.encoder import Floats
 from .module import CURVES, LogisticModule
 
 AUTO_EPOCHS = 2_000
-STOP_GAP = 1e-5
+_PRECISE_EPOCHS = 300
 _STALLED_EPOCHS = 100
 _OBJECTIVE, _VAL_LOSS = CURVES.index("train/objective"), CURVES.index("val/loss")
 OnEpoch = Callable[[int, int | None], None]  # the epoch, and their number if that is fixed
@@ -51,19 +52,22 @@ class Stopping(Callback):
         epoch, values = len(module.history), module.history[-1]
         objective = values[_OBJECTIVE]
         watched = np.where(self.patient, values[_VAL_LOSS], objective)
-        improved = module.active & (watched < self.best - np.where(self.patient, 0, 1e-8))
+        improved = module.active & (watched < self.best)
         self.best[improved], self.best_epoch[improved] = watched[improved], epoch
         waited = epoch - self.best_epoch
+        # The last digit of the gap is worth a few hundred epochs, and no more.
+        close = objective - self.optima <= CONVERGED_GAP / (10 if epoch < _PRECISE_EPOCHS else 1)
+        stalled = (waited >= _STALLED_EPOCHS) & ~self.patient
         stops = module.active & (
             (epoch >= self.limits)
             | ~(objective < 1e6)
             | (waited >= self.patience)
-            | self.auto
-            & ((objective - self.optima <= STOP_GAP) | (waited >= _STALLED_EPOCHS) & ~self.patient)
+            | (self.auto & (close | stalled))
             | trainer.should_stop
         )
         self.last_epoch[module.active] = epoch
-        for trial in np.flatnonzero(np.where(self.patient, improved, stops)).tolist():
+        # A run of a fixed length keeps its last epoch; any other keeps its best.
+        for trial in np.flatnonzero(np.where(self.patient | self.auto, improved, stops)).tolist():
             self.kept[trial] = epoch, module.trial_weights(trial)
         module.active &= ~stops
         trainer.should_stop = not module.active.any()
