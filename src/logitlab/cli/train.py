@@ -106,7 +106,7 @@ def _show_run(run: "Run", plan: Plan, uri: list[str]) -> None:
 
 
 def _show_sweep(sweep: "Sweep", uri: list[str]) -> None:
-    from ..sweep.multirun import describe_keys
+    from ..sweep.records import describe_keys
     from ..sweep.summary import ranking_lines
 
     say(*ranking_lines(sweep.standings, _TOP))
@@ -127,7 +127,9 @@ def _show_sweep(sweep: "Sweep", uri: list[str]) -> None:
             + command("train", "--from", best.id[:8], *(f"tracking.uri={u}" for u in uri))
         )
     say(
-        f"Browse it: {command('ui', sweep.id[:8], *(f'--uri={u}' for u in uri))}", f"  {sweep.link}"
+        f"Browse it: {command('ui', sweep.id[:8], *(f'--uri={u}' for u in uri))}",
+        f"  table:  {sweep.link}",
+        f"  curves: {sweep.link}&compareRunsMode=CHART",
     )
 
 

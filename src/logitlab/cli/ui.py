@@ -37,6 +37,7 @@ def run(arguments: Sequence[str]) -> None:
     settings = {
         "MLFLOW_BACKEND_STORE_URI": store.uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
     }
     command = [
         sys.executable,

@@ -20,7 +20,17 @@ from ..tracking.writing import Heading, Record
 from .driver import Setup
 from .launchers import Launcher, launcher_for
 from .ranking import Entry, Standing, as_rows, best_of, entry_of, rank, ranked_metric
-from .records import DATA, SETTING, TRIAL, config_file, heading_of, markdown, record_of, versions
+from .records import (
+    DATA,
+    SETTING,
+    TRIAL,
+    config_file,
+    describe_keys,
+    heading_of,
+    markdown,
+    record_of,
+    versions,
+)
 from .single import Run
 from .summary import overlaid_runs, sweep_files
 
@@ -48,10 +58,6 @@ class Sweep:
 
     def __repr__(self) -> str:
         return f"Sweep {self.id[:8]}: {self.finished} trials finished, {len(self.failures)} failed"
-
-
-def describe_keys(keys: dict[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in keys.items()) or "trial"
 
 
 class _Children:

@@ -49,6 +49,15 @@ def run_name(config: Config, given: Iterable[tuple[str, object]]) -> str:
     return " ".join(start + rest)
 
 
+def brief(text: str) -> str:
+    """A search draws numbers with more digits than anyone reads."""
+    return f"{float(text):.4g}" if re.fullmatch(r"\d+\.\d{9,}(e-\d+)?", text) else text
+
+
+def describe_keys(keys: dict[str, str]) -> str:
+    return " ".join(f"{key}={brief(value)}" for key, value in keys.items()) or "trial"
+
+
 @cache
 def versions() -> dict[str, str]:
     packages = ("torch", "lightning", "hydra-core", "mlflow", "numpy", "pandas", "scikit-learn")

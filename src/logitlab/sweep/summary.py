@@ -7,6 +7,7 @@ from ..errors import shorten
 from ..reporting.charts import Chart, Series, by_epoch, colour, named_axis, number_axis
 from ..reporting.terminal import table
 from .ranking import SHOWN_SCORES, Standing, as_rows, best_of, differing_keys
+from .records import brief
 
 _OVERLAID = 60
 _MOST_CHARTS = 24
@@ -22,7 +23,7 @@ def ranking_lines(standings: Sequence[Standing], top: int) -> list[str]:
         rows = [
             [
                 str(s.rank or "-"),
-                *(shorten(_brief(s.keys.get(key, "")), 28) for key in keys),
+                *(shorten(brief(s.keys.get(key, "")), 28) for key in keys),
                 _score_text(s) + ("" if s.metric == best.metric else f" ({s.metric})"),
                 *[str(s.seeds)] * seeds,
                 *(f"{s.means[name]:.3f}" if name in s.means else "" for name in SHOWN_SCORES),
@@ -44,11 +45,6 @@ def _score_text(standing: Standing) -> str:
     return f"{standing.score:.4f}" + (
         "" if standing.spread is None else f" ± {standing.spread:.4f}"
     )
-
-
-def _brief(text: str) -> str:
-    """A search draws numbers with more digits than anyone reads."""
-    return f"{float(text):.4g}" if len(text) > 8 and _is_number(text) else text
 
 
 def _is_number(text: str) -> bool:
@@ -103,7 +99,7 @@ def _key_chart(key: str, standings: Sequence[Standing]) -> Chart:
         positions = [math.log10(float(text)) if in_logs else float(text) for text in texts]
         axis = number_axis(f"log10 of {key}" if in_logs else key, positions)
     else:
-        axis = named_axis(key, [shorten(_brief(text), 16) for text in distinct], 20)
+        axis = named_axis(key, [shorten(brief(text), 16) for text in distinct], 20)
         places = {text: float(place) for place, text in enumerate(distinct)}
         positions = [places[text] for text in texts]
     series = [

@@ -1,6 +1,7 @@
 """Deciding what each column is, without looking at the target."""
 
 import re
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -57,9 +58,9 @@ def _decide(cells: Cells, name: str) -> tuple[Kind, str, Numbers | None]:
     if pa.types.is_dictionary(column.type):
         return *_kind_of_text(cells, name, named_id), None
     # Telling text from numbers takes a sample; parsing millions of names as numbers takes long.
-    if len(column) > 2_000 and is_text(column):
-        top = read_numbers(cells.keep(slice(2_000)), name)
-        if top.strays.sum() > 1_900:
+    if len(column) > _SAMPLE_ROWS and is_text(column):
+        top = replace(cells, table=pa.table({name: column[:2_000]}))
+        if read_numbers(top, name).strays.mean() > 0.95:
             return *_kind_of_text(cells, name, named_id), None
     numbers = read_numbers(cells, name)
     present = numbers.values[~np.isnan(numbers.values)]

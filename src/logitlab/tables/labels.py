@@ -69,7 +69,8 @@ def find_level(typed: str, levels: Sequence[str], setting: str) -> int:
 
 def order_classes(labels: pd.Categorical, target: str, positive: str | None) -> pd.Categorical:
     """Check that the labels are classes; of two, put the event second."""
-    labels = labels.remove_unused_categories()
+    used = np.bincount(labels.codes, minlength=len(labels.categories)) > 0
+    labels = labels if used.all() else labels.remove_unused_categories()
     classes = list(labels.categories)
     _check_classes(classes, len(labels), target)
     if len(classes) > 2:

@@ -66,7 +66,7 @@ def _save(
     view = {
         "selectedColumns": columns,
         "columnOrder": ["attributes.`Run Name`", *columns],
-        "columnWidths": {"attributes.`Run Name`": 420} | dict.fromkeys(columns, 135),
+        "columnWidths": {"attributes.`Run Name`": 360} | dict.fromkeys(columns, 135),
         "orderByKey": scores[0] if ranked_by else "attributes.start_time",
         "orderByAsc": ascending,
         "searchFilter": where,

@@ -49,7 +49,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         l2: float | str = "auto",
         l1: float = 0.0,
         device: str = "auto",
-        tol: float = 1e-7,
+        tol: float = 1e-6,
         max_iter: int = 300,
         warm_start: bool = False,
     ) -> None:
