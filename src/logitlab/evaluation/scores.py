@@ -170,7 +170,9 @@ def interval(estimate: Estimate, groups: Ints | None = None) -> tuple[float, flo
         factor = np.exp(min(quantile * error / value, 50)) if value > 0 else 1
         return float(value / factor), float(value * factor)
     spread = value * (1 - value)
-    size = spread / error**2 if error > 1e-12 and spread > 1e-12 else min(estimate.fewest, units)
+    fewest = estimate.fewest * units / len(estimate.influence)
+    # Few rows that happen to agree show too little variance, so half a row's worth is added.
+    size = spread / (error**2 + 0.25 / fewest**2) if error > 1e-12 and spread > 1e-12 else fewest
     pull = quantile**2 / size
     center = (value + pull / 2) / (1 + pull)
     half = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)

@@ -19,7 +19,7 @@ CHURN_URL = (
 CHURN_SHA256 = "089386c2821978afcb4fb5b219fdf8968801cae1af2a66d9ccffd49148f48e55"
 
 # The true log odds of churn_simulated; every other column has no effect.
-SIMULATED_INTERCEPT = -4.5
+SIMULATED_INTERCEPT = -4.42
 SIMULATED_COEFFICIENTS = {
     "weekly_mins_watched": 0.004,
     "minimum_daily_mins": 0.07,

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import itertools
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -69,13 +70,15 @@ def _find_encoding(raw: IO[bytes], size: int, reading: Reading) -> str:
     if reading.encoding or not sample:
         return reading.encoding or "utf_8"
     candidates = ["utf_8", "utf_16", "cp1252"]
-    best = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=100).best()
-    if best is None:
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=100)
+    # In our order: its ranking judges prose, and a table of numbers with one accent fools it.
+    possible = {encoding for match in matches for encoding in match.could_be_from_charset}
+    if not possible:
         raise LogitlabError(
-            f"The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
+            "The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
             f"encoding, as in {reading.flag}encoding=shift_jis."
         )
-    return best.encoding
+    return min(possible, key=candidates.index)
 
 
 def _end_of_data(raw: IO[bytes], encoding: str, footer: int) -> int:
@@ -117,10 +120,7 @@ def _find_separator(head: str, reading: Reading) -> str:
     best, rows = max(scores, key=scores.__getitem__), sum(map(bool, lines))
     if scores[best] >= rows / 2:
         return best
-    if (
-        agreement(" ") >= max(rows - 1, 2)
-        and sum(map(str.isdigit, head[:999])) > len(head[:999]) / 4
-    ):
+    if agreement(" ") >= max(rows - 1, 2) and re.search(r"\d +\S|\S +-?\d", head):
         return " "
     return best if scores[best] > 1 else ","
 

@@ -71,7 +71,7 @@ def spelling_of(texts: pa.Array, blanks: tuple[str, ...] = ()) -> Spelling:
     plain = pc.utf8_trim(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), " \t\r\n\0'\"")
     words = [*NUMBER_BLANKS, *(word.strip().lower() for word in blanks)]
     bare = _replace(
-        plain, (_SIGNS, ""), ("[−–]", "-"), ("’", "'"), (r"^\((.+)\)$|^(\d.*)-$", r"-\1\2")
+        plain, (_SIGNS, ""), ("[−–-] ?", "-"), ("’", "'"), (r"^\((.+)\)$|^(\d.*)-$", r"-\1\2")
     )
     return Spelling(
         bare,

@@ -94,6 +94,7 @@ def _read_parquet(path: Path, reading: Reading) -> Iterator[Cells]:
         names, unnamed = name_columns(header)
         done = 0
         for batch in file.iter_batches(max(1_000, 2_000_000 // max(1, len(names)))):
+            batch.validate(full=True)
             places = np.arange(done, done := done + batch.num_rows) + 1
             yield Cells(pa.table(batch.columns, names), places, reading, unnamed=unnamed)
 

@@ -14,7 +14,7 @@ def hessian(family: Family, rows: Rows, weights: Tensor) -> Tensor:
     """Of the mean cross-entropy, over the flattened weights."""
     count = weights.numel()
     extra = 2 * rows.matrix.row_cells if family.outputs == 1 else count
-    size = max(rows.chunk_rows(extra), 2048)
+    size = max(rows.chunk_rows(extra), min(count, 2048))
 
     def add_up(share: Rows) -> Tensor:
         upper = weights.new_zeros(count, count)
@@ -111,13 +111,27 @@ class ProductCurvature:
         self.family, self.rows, self.weights = objective.family, sample, weights
         self.l2 = objective.penalty.l2.view(-1)
 
-        def diagonal(chunk: Rows) -> Tensor:
-            bends = self.family.curvature_diagonal(chunk.matrix.times(weights))
-            return chunk.matrix.squared().transposed_times(chunk.weighted(bends))
+        def moments(chunk: Rows) -> Tensor:
+            bends = chunk.weighted(self.family.curvature_diagonal(chunk.matrix.times(weights)))
+            return torch.stack(
+                [m.transposed_times(bends) for m in (chunk.matrix, chunk.matrix.squared())]
+            )
 
-        self.diagonal = _floored(
-            sample.total(diagonal, len(weights)).view(-1) / len(sample) + self.l2
-        )
+        sums, squares = sample.total(moments, len(weights)) / len(sample)
+        self.diagonal = _floored(squares.view(-1) + self.l2)
+        # Columns with a mean lean on the intercept, so the preconditioner centres them.
+        self.means = sums / sums[:, :1].clamp(min=1e-250)
+        self.means[:, 0] = 0
+        centred = torch.maximum(squares - self.means * sums, 1e-12 * squares)
+        self.spreads = _floored(centred + objective.penalty.l2)
+
+    def _precondition(self, residual: Tensor, free: Tensor | None) -> Tensor:
+        by_output = residual.view_as(self.means)
+        result = (by_output - self.means * by_output[:, :1]) / self.spreads
+        if free is not None:
+            result *= free.view_as(result)
+        result[:, 0] -= (self.means * result).sum(1)
+        return result.view(-1)
 
     def times(self, vector: Tensor) -> Tensor:
         both = torch.cat([self.weights, vector.view_as(self.weights)])
@@ -131,9 +145,8 @@ class ProductCurvature:
         return self.rows.total(bend, len(both)).view(-1) / len(self.rows) + self.l2 * vector
 
     def solve(self, vector: Tensor, free: Tensor | None = None, damping: float = 0) -> Tensor:
-        inverse = 1 / self.diagonal if free is None else free / self.diagonal
         result, residual = torch.zeros_like(vector), vector.clone()
-        direction = inverse * residual
+        direction = self._precondition(residual, free)
         size, gained = float(residual.dot(direction)), 0.0
         for iteration in range(1, 500):
             bent = self.times(direction) + (damping + _RIDGE) * self.diagonal * direction
@@ -144,8 +157,9 @@ class ProductCurvature:
             gained += (gain := size**2 / bend)
             if iteration * gain < 0.03 * gained:  # Nash and Sofer's rule
                 break
-            size, previous = float(residual.dot(inverse * residual)), size
-            direction = inverse * residual + size / previous * direction
+            scaled = self._precondition(residual, free)
+            size, previous = float(residual.dot(scaled)), size
+            direction = scaled + size / previous * direction
         return result
 
 

@@ -69,9 +69,11 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, labels = _encode(y)
         weights, total = None, float(len(y))
         if sample_weight is not None:
-            given = _check_sample_weight(sample_weight, X, np.float64, ensure_non_negative=True)
+            given = _check_sample_weight(
+                sample_weight, X, dtype=np.float64, ensure_non_negative=True
+            )
             if np.count_nonzero(np.bincount(labels, given)) < 2:
-                raise ValueError("Only one class, or none, has a sample weight above zero.")
+                raise ValueError("Every sample weight is zero, or all are but for one class.")
             weights, total = torch.from_numpy(given / given.mean()), float(given.sum())
 
         matrix, shift = _sparse_matrix(X) if scipy.sparse.issparse(X) else _dense_matrix(X)

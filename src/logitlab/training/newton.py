@@ -21,6 +21,7 @@ from .rows import Rows
 
 TOLERANCE = 1e-14
 MAX_ITERATIONS = 300
+_GATHERING = 12  # copying a row into a new sample, in units of its share of a pass
 _ROUNDING = 1e-14  # a relative change in the objective that float64 sums cannot be trusted to show
 
 
@@ -50,6 +51,7 @@ def iterate(
     size = max(4_000, 25 * min(count, rows.matrix.row_cells * family.outputs), len(rows) // 50)
     sample = representative_sample(rows, size, family.classes)
     cost = hessian_cost(family, rows)
+    factoring = count**3 / 150 / (len(rows) * rows.matrix.row_cells)  # in passes, like `cost`
     affordable = count <= LARGEST_MATRIX and (
         cost * len(sample) < 300 * len(rows) or len(sample) * count**2 < 1e10
     )
@@ -68,6 +70,8 @@ def iterate(
         step = l1_step(curvature, slope, flat, l1) if objective.l1 else -curvature.solve(slope)
         previous, gain = gain, -float(slope.dot(step) + l1.dot((flat + step).abs() - flat.abs()))
         step = step.view_as(weights)
+        if family.outputs > 1:  # moving all intercepts together changes nothing
+            step[:, 0] -= step[:, 0].mean()
         if abs(gain) <= tolerance:
             yield Iterate(weights + step, value - gain / 2, True, step)
             return
@@ -83,15 +87,16 @@ def iterate(
             weights, gradient = weights + step, new_gradient
         yield Iterate(weights, value, False, step)
 
-        # Slow progress buys new curvature once the passes since the last have cost as much.
+        # New curvature is bought when it costs fewer passes than the present pace would take.
         age += 1
-        price = cost * len(sample) / len(rows) + count**3 / 150 / (
-            len(rows) * rows.matrix.row_cells
-        )
-        slow = gain > previous / 20 or len(sample) == len(rows)
-        if found is None or not affordable or (slow and age >= min(price / 2, 12)):
+        grow = len(sample) < len(rows) and (found is None or gain < 1e-2)
+        share = min(1, len(sample) * (3 if grow else 1) / len(rows))
+        price = (cost + _GATHERING * grow) * share + factoring
+        pace = previous / gain if gain > 0 else 0
+        to_go = math.log(gain / tolerance) / math.log(min(pace, 1e3)) if pace > 1 else math.inf
+        if found is None or not affordable or (to_go > 2 + price and age >= min(price / 2, 12)):
             curvature = None
-            if affordable and len(sample) < len(rows) and (found is None or gain < 1e-2):
+            if affordable and grow:
                 size *= 3
                 sample = representative_sample(rows, size, family.classes)
 

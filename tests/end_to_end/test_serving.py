@@ -1,0 +1,67 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+import requests
+from helpers import answers, background, command, customers, free_port, wait_until
+
+import logitlab
+
+ROWS = pd.DataFrame(
+    {
+        "age": [41, None, 70],
+        "spend": ["$1,200.50", " ", "3"],
+        "region": ["NA", "MARS", None],
+        "plan": ["PLUS", None, "basic"],
+    }
+)
+
+
+def test_the_logged_model_agrees_with_predict(store, monkeypatch):
+    run = logitlab.train("features=piecewise", data=customers(), target="y")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path('mlflow.db').resolve()}")
+    assert (
+        mlflow.pyfunc.load_model(f"runs:/{run.id}/model")
+        .predict(ROWS)
+        .equals(run.model.predict(ROWS))
+    )
+    assert not [
+        path for path in Path("mlartifacts").rglob("*") if path.suffix in (".pkl", ".pt", ".pickle")
+    ]
+
+
+@pytest.mark.slow
+def test_a_real_server_without_logitlab_or_torch(store):
+    run = logitlab.train(data=customers(), target="y")
+    command("export", "latest", "exported")
+    Path("hide").mkdir()
+    Path("hide/sitecustomize.py").write_text(
+        "import sys\nsys.modules.update(logitlab=None, torch=None, lightning=None)"
+    )
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PYTHONPATH": str(Path("hide").resolve()), "PATH": path}
+    port = free_port()
+    serve = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "models",
+        "serve",
+        "-m",
+        "exported",
+        "-p",
+        str(port),
+        "--env-manager=local",
+    ]
+    with background(serve, env=environment) as server:
+        wait_until(lambda: answers(port) or server.poll())
+        payload = {"dataframe_records": json.loads(ROWS.to_json(orient="records"))}
+        answer = requests.post(f"http://127.0.0.1:{port}/invocations", json=payload, timeout=60)
+    served, expected = pd.DataFrame(answer.json()["predictions"]), run.model.predict(ROWS)
+    np.testing.assert_allclose(served.probability_yes, expected.probability_yes)
+    assert list(served.prediction) == list(expected.prediction)

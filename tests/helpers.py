@@ -1,0 +1,162 @@
+"""What the tests share."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import logitlab
+from logitlab.config.compose import Composer
+from logitlab.config.plan import make_plan
+from logitlab.evaluation.trial import Evaluator
+from logitlab.tables.table import build_table, dataset_cells
+from logitlab.training.fit import fit_stack
+
+ROOT = Path(__file__).parents[1]
+LOGITLAB = [sys.executable, "-m", "logitlab"]
+ALL_ROWS = ("optimizer=newton", "model.l2=0", "split.val=0", "split.test=0")
+
+
+def plan(*arguments, sweep=False):
+    return make_plan(arguments, sweep, Composer())
+
+
+def config_for(*overrides, data=None):
+    own = [] if data is None else ["dataset=file", "dataset.target=y"]
+    return logitlab.compose(*own, *overrides)
+
+
+def problem_for(*overrides, data=None):
+    return logitlab.DataModule(config_for(*overrides, data=data), data).problem
+
+
+def evaluate(*overrides, data=None):
+    """Train and evaluate one trial, without a store."""
+    config, problem = config_for(*overrides, data=data), problem_for(*overrides, data=data)
+    folds = [fit_stack([config], problem, fold, [None])[0] for fold in problem.folds]
+    (fit,) = fit_stack([config], problem, problem.final, [None])
+    return Evaluator(problem).evaluate(config, fit, folds)
+
+
+def terms_of(evaluation):
+    return pd.DataFrame(evaluation.results.coefficients.table).set_index("term")
+
+
+def read_table(content, *overrides, name="table.csv", target="y"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    config = logitlab.compose(
+        "dataset=file", f"dataset.path={name}", f"dataset.target={target}", *overrides
+    )
+    return build_table(
+        dataset_cells(config.dataset), config.dataset, config.split.group, config.split.time
+    )
+
+
+def customers(rows=300, seed=0):
+    """A made-up table with an ID, numbers, categories and blanks."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "id": [f"{n:04}" for n in range(rows)],
+            "age": rng.integers(18, 80, rows).astype(float),
+            "spend": rng.gamma(2, 900, rows).round(2),
+            "region": rng.choice(["EU", "NA", "APAC"], rows),
+            "plan": rng.choice(["basic", "plus"], rows),
+        }
+    )
+    log_odds = (frame.age - 55) / 15 - frame.spend / 3000 + (frame.plan == "basic")
+    frame["y"] = np.where(rng.logistic(size=rows) < log_odds, "yes", "no")
+    frame.loc[3::25, "age"] = np.nan
+    return frame
+
+
+def real_file(name):
+    path = Path(os.environ.get("LOGITLAB_DATA", "missing"), name)
+    if not path.is_file():
+        pytest.skip(f"LOGITLAB_DATA does not hold {name}")
+    return path
+
+
+def from_file(path, target):
+    return "dataset=file", f"dataset.path={path}", f"dataset.target={target}"
+
+
+def command(*arguments, status=0, **options):
+    """Run the real command, and check its exit status."""
+    done = subprocess.run(
+        [*LOGITLAB, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def client(uri=None):
+    from mlflow import MlflowClient
+
+    return MlflowClient(uri or f"sqlite:///{Path('mlflow.db').resolve()}")
+
+
+def stored_runs(uri=None):
+    store = client(uri)
+    ids = [experiment.experiment_id for experiment in store.search_experiments()]
+    return store.search_runs(ids, max_results=5000, order_by=["attributes.start_time"])
+
+
+def children(uri=None):
+    return [run for run in stored_runs(uri) if "mlflow.parentRunId" in run.data.tags]
+
+
+def history(run_id, key, uri=None):
+    return sorted((m.step, m.value) for m in client(uri).get_metric_history(run_id, key))
+
+
+def artifacts(run_id):
+    return Path("mlartifacts", run_id, "artifacts")
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in [*process.children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()
+
+
+@contextmanager
+def background(arguments, log="background.log", **options):
+    with Path(log).open("w") as output:
+        process = psutil.Popen(
+            arguments, stdout=output, stderr=output, start_new_session=True, **options
+        )
+    try:
+        yield process
+    finally:
+        kill_tree(process)
