@@ -45,6 +45,8 @@ def first_line(error: BaseException) -> str:
 def describe(error: BaseException) -> str:
     if isinstance(error, LogitlabError):
         return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
         return "Out of memory. Use fewer rows or columns."
     return f"{type(error).__name__}: {first_line(error)}"

@@ -45,7 +45,7 @@ def test_the_printed_link_opens_a_ranked_sweep_with_its_curves(store):
         for column in ("val/log_loss", "optimizer.lr", "test/roc_auc"):
             expect(page.get_by_role("columnheader").filter(has_text=column).first).to_be_visible()
         chart = visit(f"{link}&compareRunsMode=CHART").locator(".js-plotly-plot").first
-        expect(chart.locator(".scatterlayer .trace")).to_have_count(3)
+        expect(chart.locator(".scatterlayer .trace")).to_have_count(6)  # each is also smoothed
 
         page = visit(link.rpartition("=")[0] + "=logitlab")
         expect(page.get_by_text("pima adam", exact=True)).to_be_visible()

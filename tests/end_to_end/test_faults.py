@@ -151,7 +151,7 @@ def test_a_store_survives_its_folder_being_moved(monkeypatch):
     command("train")
     assert not old.exists()
     for run in stored_runs():
-        assert Path(client().download_artifacts(run.info.run_id, "summary.png")).is_relative_to(new)
+        assert Path(client().download_artifacts(run.info.run_id, "summary.png", ".")).is_file()
         assert (
             "b%20%C3%A9"
             in client().get_logged_model(run.outputs.model_outputs[0].model_id).artifact_location
@@ -164,7 +164,8 @@ def on_own_disk(script):
         pytest.skip("needs mount namespaces")
     Path("disk").mkdir()
     Path("scratch").mkdir()
-    start = f'set -e; mount -t tmpfs -o size=8m tmpfs disk; cd disk; logitlab() {{ {shlex.join(LOGITLAB)} "$@"; }}\n'
+    start = "set -e; mount -t tmpfs -o size=8m tmpfs disk; cd disk\n"
+    start += f'logitlab() {{ {shlex.join(LOGITLAB)} "$@"; }}\n'
     environment = os.environ | {"TMPDIR": str(Path("scratch").resolve())}
     done = subprocess.run(
         ["unshare", "-rm", "bash", "-c", start + script],

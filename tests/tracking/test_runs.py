@@ -209,7 +209,8 @@ def test_the_python_interface_leaves_global_state_alone(capfd):
         return (
             dict(os.environ), Path.cwd(), random.getstate(), np.random.get_state()[1].tolist(),
             torch.get_rng_state().tolist(), torch.get_num_threads(), torch.is_grad_enabled(),
-            signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM), list(warnings.filters),
+            signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM),
+            list(warnings.filters),
             list(logging.root.handlers), logging.root.manager.disable, threading.active_count(),
             mlflow.active_run(), GlobalHydra().is_initialized(),
         )  # fmt: skip

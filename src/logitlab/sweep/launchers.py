@@ -38,7 +38,7 @@ def launcher_for(plan: Plan, cells: int, may_fork: bool) -> AbstractContextManag
 
         return ray_launcher(settings.address, plan.trials[0].config.trainer.accelerator == "gpu")
     if choice != "stacked":
-        return nullcontext(Launcher(partial(_run_with_hydra, plan), os.cpu_count() or 1))
+        return _stock_launcher(plan, choice)
     workers = settings.workers
     if workers == "auto":
         workers = _workers_that_pay(plan, cells) if may_fork else 1
@@ -109,6 +109,17 @@ def _run_in_pool(
         raise LogitlabError(
             "A worker process died, perhaps for lack of memory. Try hydra.launcher.workers=1."
         ) from None
+
+
+@contextmanager
+def _stock_launcher(plan: Plan, choice: str) -> Iterator[Launcher]:
+    try:
+        yield Launcher(partial(_run_with_hydra, plan), os.cpu_count() or 1)
+    finally:
+        if choice == "joblib":  # it would keep its workers for five more minutes
+            from joblib.externals.loky import get_reusable_executor
+
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
 
 def _run_with_hydra(plan: Plan, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:

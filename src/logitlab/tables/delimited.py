@@ -31,7 +31,7 @@ def read_delimited(path: Path, packed: bool, reading: Reading) -> Iterator[Cells
         return gzip.open(path) if packed else path.open("rb")  # type: ignore[return-value]
 
     with open_bytes() as raw:
-        encoding = _find_encoding(raw, path.stat().st_size, reading)
+        encoding = _find_encoding(raw, reading)
     with io.TextIOWrapper(open_bytes(), encoding) as stream:
         head = _read_block(stream, 1 << 20).removeprefix("\ufeff")
         separator = _find_separator(head, reading)
@@ -59,11 +59,12 @@ def read_delimited(path: Path, packed: bool, reading: Reading) -> Iterator[Cells
             block = _read_block(stream, size)
 
 
-def _find_encoding(raw: IO[bytes], size: int, reading: Reading) -> str:
+def _find_encoding(raw: IO[bytes], reading: Reading) -> str:
     """Judge by the first stretch that is not ASCII, which may come anywhere in the file."""
     sample = b""
     while block := raw.read(1 << 20):
-        limits.check_unpacking(size, raw.tell())
+        if isinstance(raw, gzip.GzipFile) and raw.myfileobj:
+            limits.check_unpacking(raw.myfileobj.tell(), raw.tell())
         if not sample and not block.isascii():
             sample = block + raw.readline(limits.LINE_CHARACTERS)
             sample += raw.read(len(sample) % 2 if b"\0" in block else 0)  # UTF-16 comes in pairs

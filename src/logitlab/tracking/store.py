@@ -67,7 +67,8 @@ class Store:
             try:
                 yield MlflowClient(self.uri, self.uri)
             except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
-                reason = first_line(Exception(self.without_secrets(str(error))))
+                cause = getattr(error.__cause__, "orig", None) or error  # the database's own words
+                reason = first_line(Exception(self.without_secrets(str(cause))))
                 raise LogitlabError(f"The tracking store {self} failed: {reason}") from None
 
     def open(self, create: bool) -> None:
