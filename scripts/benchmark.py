@@ -167,28 +167,36 @@ def predict(scratch: Path) -> None:
 
 
 def large(scratch: Path) -> None:
-    """The baseline gets its faster solver, at the loosest tolerance within 1e-6 of the optimum."""
+    """The baseline gets its faster solver, at the loosest tolerance within 1e-6 of the optimum.
+
+    On the larger table, the search for that starts where it ended on the smaller.
+    """
+    digits = {"lbfgs": 3, "newton-cholesky": 3}
     for rows in (500_000, 5_000_000):
         write_table(path := scratch / "large.csv", rows)
-        execute(training(path), folder := Path(tempfile.mkdtemp(dir=scratch)))
-        results = json.loads(next(folder.rglob("results.json")).read_bytes())
-        best, attempts = results["training"]["best_objective"], []
-        for solver in ("lbfgs", "newton-cholesky"):
-            for tolerance in ("1e-3", "1e-4", "1e-5", "1e-6", "1e-7"):
-                seconds, _, output = execute(
-                    command := [*PIPELINE, "fit", path, solver, tolerance], scratch
-                )
-                if (gap := float(output.split()[-1]) - best) <= 1e-6:
-                    print(f"  {solver} at {tolerance}: {seconds:.1f} s, gap {gap:.0e}")
-                    attempts.append((seconds, command))
-                    break
-        theirs = measure(min(attempts)[1], scratch, 1)
-        show(f"newton, {rows:,} rows", measure(training(path), scratch, 3), theirs)
-        seconds, _, output = execute(training(path, "adam"), folder)
+        seconds, _, output = execute(
+            training(path, "adam"), folder := Path(tempfile.mkdtemp(dir=scratch))
+        )
         print(
             f"  adam: {seconds:.1f} s.",
             next(line for line in output.splitlines() if "onverged" in line),
         )
+        results = json.loads(next(folder.rglob("results.json")).read_bytes())
+        attempts = []
+        for solver in digits:
+            while True:
+                command = [*PIPELINE, "fit", path, solver, f"1e-{digits[solver]}"]
+                seconds, _, output = execute(command, scratch)
+                if (
+                    gap := float(output.split()[-1]) - results["training"]["best_objective"]
+                ) <= 1e-6:
+                    break
+                digits[solver] += 1
+            print(f"  {solver} at {command[-1]}: {seconds:.1f} s, gap {gap:.0e}")
+            attempts.append((seconds, command))
+        seconds, command = min(attempts)
+        theirs = seconds, execute(command, scratch, watch=True)[1]
+        show(f"newton, {rows:,} rows", measure(training(path), scratch, 1), theirs)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ from sklearn.preprocessing import OneHotEncoder
 import logitlab
 
 GAP = 1e-6
-PATIENCE = 40  # seconds; a peer that needs longer for one fit is stopped
+PATIENCE = 12  # seconds; a peer that needs longer for one fit is stopped
 Data = tuple[Any, Any]
 Fits = list[tuple[Any, Any]]  # coefficients and intercepts, for each penalty
 

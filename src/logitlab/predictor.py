@@ -15,12 +15,13 @@ from . import limits
 from .errors import LogitlabError, counted, listing
 from .scoring.encoder import Category, Design, Floats, Ints
 from .scoring.model import Model, model_from_json, probabilities
-from .tables.cells import Cells, Reading, as_text, find_columns, match_names
+from .tables.cells import NO_HEADER, Cells, Reading, as_text, find_columns, match_names
 from .tables.labels import read_levels
 from .tables.numbers import read_numbers, refuse_strays
 from .tables.reader import Source, read_chunks
 
 REASONS = 3
+FAR = 20
 
 
 @dataclass
@@ -32,10 +33,13 @@ class Tally:
     blanks: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
 
+    far: Counter[str] = field(default_factory=Counter)
+
     def lines(self) -> list[str]:
         lines = list(self.notes)
         for counts, what in (
             (self.blanks, "Blanks, filled as in training"),
+            (self.far, f"Over {FAR} standard deviations from the training mean; check the units"),
             (self.unseen, "Unseen levels, scored as the pooled level or else the commonest"),
         ):
             if found := [f"{name} ({count:,})" for name, count in counts.items() if count]:
@@ -120,7 +124,10 @@ class Predictor:
                     values[name] = refuse_strays(
                         cells, found[name], read_numbers(cells, found[name])
                     )
-                    tally.blanks[name] += int(rule.blanks(values[name]).sum())
+                    blank = rule.blanks(values[name])
+                    far = np.abs(values[name] - rule.center) > FAR * rule.scale
+                    tally.blanks[name] += int(blank.sum())
+                    tally.far[name] += int((far & ~blank).sum())
             tally.rows += cells.table.num_rows
             limits.check_memory(
                 8 * cells.table.num_rows * (encoder.width - encoder.levels), "Scoring"
@@ -129,8 +136,8 @@ class Predictor:
 
     def _named(self, cells: Cells, tally: Tally) -> Cells:
         """Give a table without a header the training table's names, where their count is clear."""
+        tally.notes |= dict.fromkeys(note for note in cells.notes if note != NO_HEADER)
         if not cells.unnamed.issuperset(cells.names):
-            tally.notes |= dict.fromkeys(cells.notes)
             return cells
         columns = self.model.columns
         layouts = [

@@ -142,3 +142,8 @@ def test_the_classic_pima_row():
         [[6, 148, 72, 35, 0, 33.6, 0.627, 50]]
     )
     assert (scored.prediction[0], scored.probability_1[0]) == ("1", pytest.approx(0.7, abs=0.07))
+
+
+def test_values_in_other_units_are_pointed_out(predictor):
+    scored = predictor.predict(customers(3).assign(age=lambda frame: 100 * frame.age))
+    assert scored.attrs["notes"][0].endswith("check the units: age (3).")

@@ -48,6 +48,13 @@ def test_seeds_are_averaged():
     assert table.score.is_monotonic_decreasing
 
 
+def test_trials_that_validate_on_other_rows_are_ranked_apart():
+    assert (
+        list(sweep("dataset=pima dataset.missing=impute,drop split.val=0.1,0.3").table["rank"])
+        == [1] * 4
+    )
+
+
 def test_folds_rank_by_the_cross_validated_score():
     assert set(sweep("split.folds=3 model.l2=0.01,1").table.ranked_by) == {"cv/log_loss"}
 
@@ -103,7 +110,7 @@ def test_resuming_runs_only_what_is_missing(keys, monkeypatch):
         sweep(keys)
     parent, kept = stored_runs()[0], {run.info.run_id for run in children()}
     assert (parent.info.status, len(kept)) == ("KILLED", len(done))
-    resumed = logitlab.train(f"resume={parent.info.run_id[:8]}")
+    resumed = logitlab.train("resume=latest")
     assert kept < {run.info.run_id for run in children()}
     assert (len(children()), resumed.id) == (whole.finished, parent.info.run_id)
     pd.testing.assert_frame_equal(

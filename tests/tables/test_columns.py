@@ -154,3 +154,39 @@ def test_a_leak_is_kept_and_named():
     problem = problem_for(data=frame)
     assert "paid" in problem.final.encoder.inputs
     assert problem.facts.warnings[0].startswith("Likely leak: paid alone")
+
+
+def test_only_numeric_columns_decide_anothers_decimal_mark():
+    rows = "".join(
+        f'192.168.100.{n % 3 + 1}00,"1,{n}34",{n % 2}\n10.0.0.1,950,0\n' for n in range(10)
+    )
+    assert read_table("ip,amount,y\n" + rows).features.amount.min() == 950
+    with pytest.raises(LogitlabError, match="dataset.decimal"):
+        read_table('picks,amount,y\n"1,2","1,234",0\n"2,3",950,1\n')
+
+
+def test_a_saved_pandas_index_is_no_feature():
+    frame = pd.DataFrame({"x": RANDOM.random(200), "y": [0, 1] * 100}).sample(
+        frac=0.5, random_state=0
+    )
+    assert list(read_table(frame.to_parquet()).features) == ["x"]
+
+
+def test_merged_spellings_are_reported_and_numbers_stay_apart():
+    assert table_with(["AA", "AA", "Aa", "B"] * 5).columns[0].reason == "merged Aa into AA"
+    assert len(levels(table_with(["1", "1,000", "3.1", "3.10"], "dataset.categorical=[v]"))) == 4
+
+
+def test_months_and_short_years_are_not_misordered():
+    assert list(table_with(["12.2023", "01.2024"], "split.time=v").times.argsort()) == [0, 1]
+    with pytest.raises(LogitlabError, match="could start with the year"):
+        table_with(["23-01-31", "24-01-15"], "split.time=v")
+
+
+def test_the_targets_name_finds_the_header():
+    assert list(read_table("smoker,y\n" + "smoker,a\nnon,b\n" * 5).features) == ["smoker"]
+
+
+def test_a_sparse_first_row_without_a_header_is_kept():
+    rows = "".join(f"{n % 7}.5,{n % 3},{n % 5},{n % 4},{n % 2}\n" for n in range(30))
+    assert len(read_table("0.1,,,,1\n" + rows, target="last").labels) == 31

@@ -224,3 +224,12 @@ def test_the_python_interface_leaves_global_state_alone(capfd):
     assert frame.equals(customers())
     assert capfd.readouterr() == ("", "")
     assert (artifacts(second.id) / "model.json").exists()
+
+
+def test_a_database_copied_without_its_files_keeps_pointing_at_them(monkeypatch):
+    old = logitlab.train()
+    Path("elsewhere").mkdir()
+    shutil.copy("mlflow.db", "elsewhere")
+    monkeypatch.chdir("elsewhere")
+    logitlab.train("dataset=pima")
+    assert logitlab.load(old.id) == old.model

@@ -35,11 +35,7 @@ def run(arguments: Sequence[str]) -> None:
 
     store, score = locate(options.uri), options.sort or "log_loss"
     if options.sweep:
-        parent = reading.find_run(store, options.sweep)
-        if parent.kind != "sweep":
-            raise LogitlabError(
-                f"Run {parent.id[:8]} is not a sweep. Leave it out to list all runs."
-            )
+        parent = reading.find_sweep(store, options.sweep)
         score = options.sort or parent.params["rank"]
         ended = (
             run for run in reading.children(store, parent) if run.status in ("FINISHED", "FAILED")

@@ -77,13 +77,15 @@ class DataModule(LightningDataModule):
         self.config = config
         self.problem = data
         self.fold = fold or data.final
-        self.train_rows = rows_of(self.fold.fitted)
-        self.val_rows = rows_of(self.fold.val) if self.fold.val else None
+        self.move_to(torch.device("cpu"))
 
     def move_to(self, device: torch.device) -> None:
-        """Copy the rows to the device once, rather than in every epoch."""
-        self.train_rows = self.train_rows.to(device)
-        self.val_rows = self.val_rows and self.val_rows.to(device)
+        """The rows are copied to a device once, for all epochs and stacks."""
+        if device not in self.fold.tensors:
+            val = rows_of(self.fold.val).to(device) if self.fold.val else None
+            self.fold.tensors[device] = rows_of(self.fold.fitted).to(device), val
+        self.train_rows: Rows = self.fold.tensors[device][0]
+        self.val_rows: Rows | None = self.fold.tensors[device][1]
 
     def train_dataloader(self) -> Loader:
         return self._loader(self.train_rows)

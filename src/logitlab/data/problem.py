@@ -40,7 +40,9 @@ class Fold:
     train: Part
     fitted: Part  # the training rows after balancing
     val: Part | None
-    shared: dict[Any, Any] = field(default_factory=dict)  # what one trial works out for all
+    # What one trial works out for all the others in its process.
+    tensors: dict[Any, Any] = field(default_factory=dict)
+    shared: dict[Any, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def infer(
     """Wald errors without a penalty, and a Laplace approximation under L2."""
     objective, weights = optimum.objective, optimum.weights
     family, rows = objective.family, objective.rows
-    unpenalised = not (objective.l2 or objective.l1)
+    unpenalised = objective.unpenalised
     exact = weights.cpu().numpy()
     values = terms.coefficients(
         redundancy.removed_from(exact) if redundancy and unpenalised else exact, reference

@@ -45,7 +45,7 @@ class Evaluator:
         problem, final, facts = self.problem, self.problem.final, self.problem.facts
         weights = _sound_weights(config, fit)
         redundancy, inference = self._examine(fit)
-        if redundancy and not (fit.optimum.objective.l2 or fit.optimum.objective.l1):
+        if redundancy and fit.optimum.objective.unpenalised:
             weights = redundancy.removed_from(weights)
         model = make_model(weights, config, final, facts)
         fold_models = [
@@ -108,7 +108,7 @@ class Evaluator:
 
     def _examine(self, fit: Fit) -> tuple[Redundancy | None, Inference]:
         optimum, objective = fit.optimum, fit.optimum.objective
-        exact = not (objective.l2 or objective.l1)
+        exact = objective.unpenalised
         shared = self.problem.final.shared
         if ("redundancy", exact) not in shared:
             shared["redundancy", exact] = find_redundancy(objective.rows, self.terms, exact)

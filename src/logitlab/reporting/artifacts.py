@@ -33,13 +33,12 @@ def outcome_of(trial: Trial, evaluation: Evaluation, problem: Problem) -> Outcom
     }
     if evaluation.test:
         files["test_scores.npz"] = pack(evaluation.test, problem.test_groups)
-    leaks = [warning for warning in results.warnings if warning.startswith("Likely leak")]
     return Outcome(
         trial,
         results.metrics,
         results.training.curves,
         files,
-        verdict=(*results.verdict, *leaks),
+        verdict=(*results.verdict, *results.warnings),
         predictions=_predictions(evaluation, problem) if trial.config.predictions else None,
     )
 

@@ -20,9 +20,9 @@ def level_key(text: str) -> str:
     """Equal for spellings of one level: `Yes`, `yes ` and `YES`; `1` and `1.0`."""
     folded = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold()
     key = " ".join(folded.split())
-    if number := re.fullmatch(r"(-?\d+)[.,](\d{1,2}|0+)", key):
-        return f"{number[1]}.{number[2]}".rstrip("0").removesuffix(".")
-    return key
+    if whole := re.fullmatch(r"(-?\d+)[.,](00?|0{4,})", key):  # 1,000 is not 1
+        return whole[1]
+    return key.replace(",", ".") if re.fullmatch(r"-?\d+,\d\d?", key) else key
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,7 @@ class Model:
 
     @cached_property
     def class_weights(self) -> Floats:
-        """One row for each class; a binary model's first class has the logit 0."""
-        weights = np.array(self.weights)
-        return weights if len(weights) > 1 else np.vstack([np.zeros_like(weights), weights])
+        return for_each_class(np.array(self.weights))
 
     def logits(self, design: Design) -> Floats:
         """classes x rows"""
@@ -73,6 +71,11 @@ class Model:
 
     def to_json(self) -> bytes:
         return _adapter().dump_json(self, indent=1)
+
+
+def for_each_class(outputs: Floats) -> Floats:
+    """Weights or logits with a row for each class: a binary model's first has the logit 0."""
+    return outputs if len(outputs) > 1 else np.vstack([np.zeros_like(outputs), outputs])
 
 
 def log_probabilities(logits: Floats) -> Floats:

@@ -84,9 +84,12 @@ def use_one_core() -> None:
 
 @contextmanager
 def _local_pool(workers: int) -> Iterator[Launcher]:
+    import torch
+
     from .. import experiment  # noqa: F401  (imported once here, not in each worker)
 
-    pool = start_pool(workers, use_one_core)
+    # CUDA does not survive a fork.
+    pool = start_pool(workers, use_one_core, "spawn" if torch.cuda.is_initialized() else None)
     try:
         yield Launcher(partial(_run_in_pool, pool, workers + 1), workers)
     finally:

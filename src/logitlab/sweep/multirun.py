@@ -11,7 +11,7 @@ import pandas as pd
 from ..config.plan import Trial
 from ..data.problem import check_model
 from ..errors import LogitlabError, counted, describe
-from ..evaluation.results import LOWER_IS_BETTER
+from ..evaluation.results import LOWER_IS_BETTER, metric_name
 from ..jobs import Outcome
 from ..reporting.terminal import command
 from ..tracking import reading, views, writing
@@ -186,7 +186,7 @@ def _start(setup: Setup) -> Future[str]:
 
 def _save_view(setup: Setup, parent: str) -> None:
     score = setup.plan.session.rank
-    metric = ranked_metric(["cv/log_loss"] if setup.trials[0].config.split.folds else [], score)
+    metric = metric_name("cv" if setup.trials[0].config.split.folds else "val", score)
     keys = [override.key for override in setup.plan.overrides if override.swept]
     arguments = setup.store, setup.experiment_id, parent, metric, score in LOWER_IS_BETTER, keys
     setup.host.writer.submit(views.save_sweep_view, *arguments).result()

@@ -24,9 +24,11 @@ class Inline(Executor):
         return future
 
 
-def start_pool(count: int, prepare: Callable[[], None]) -> ProcessPoolExecutor:
+def start_pool(
+    count: int, prepare: Callable[[], None], method: str | None = None
+) -> ProcessPoolExecutor:
     """Where processes are forked, they start with everything that is imported by now."""
-    pool = ProcessPoolExecutor(count, initializer=_initialise, initargs=(prepare,))
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context(method), _initialise, (prepare,))
     # Python warns of forking beside any thread. Ours are idle, and the children use none of theirs.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         pool.submit(int)

@@ -16,7 +16,7 @@ from ..config.schema import Config
 from ..config.stored import to_params, to_yaml
 from ..errors import shorten
 from ..jobs import Outcome
-from ..tracking.reading import KIND, PARENT
+from ..tracking.reading import KIND, PARENT, SWEPT
 from ..tracking.writing import Heading, Record
 
 TRIAL, SETTING, DATA, ERROR = (f"logitlab.{name}" for name in ("trial", "setting", "data", "error"))
@@ -31,10 +31,19 @@ def dataset_name(config: Config) -> str:
 
 
 def data_label(config: Config) -> str:
-    """Trials are ranked only against those with the same label."""
-    dataset = config.dataset
-    rows = f", {dataset.rows} rows" if dataset.rows else ""
-    return f"{dataset.path or dataset_name(config)}, target {dataset.target}{rows}"
+    """Trials are ranked only against those that validate on the same rows, but for the seed."""
+    dataset, split = config.dataset, config.split
+    parts = [
+        dataset.path or dataset_name(config),
+        f"target {dataset.target}",
+        dataset.rows and f"{dataset.rows} rows",
+        dataset.sheet and f"sheet {dataset.sheet}",
+        dataset.missing == "drop" and "complete rows",
+        f"{split.folds} folds" if split.folds else f"val {split.val:g}",
+        f"test {split.test:g}",
+        (split.group or split.time) and f"split by {split.group or split.time}",
+    ]
+    return ", ".join(str(part) for part in parts if part)
 
 
 def run_name(config: Config, given: Iterable[tuple[str, object]]) -> str:
@@ -82,7 +91,7 @@ def heading_of(trial: Trial, data_hash: str, name: str, parent: str | None = Non
     if parent:
         tags |= {
             PARENT: parent,
-            "logitlab.swept": json.dumps({k: shorten(v, 500) for k, v in trial.swept.items()}),
+            SWEPT: json.dumps({k: shorten(v, 500) for k, v in trial.swept.items()}),
         }
     return Heading(name, to_params(config), tags)
 

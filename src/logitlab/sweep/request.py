@@ -10,7 +10,7 @@ from ..config.compose import Composer, Tree
 from ..config.plan import Plan, make_plan
 from ..config.stored import from_yaml
 from ..errors import LogitlabError
-from ..tracking.reading import StoredRun, find_run, find_trained, read_file
+from ..tracking.reading import StoredRun, find_sweep, find_trained, read_file
 from ..tracking.store import Store, locate
 from ..tracking.writing import OWNER, is_alive
 
@@ -86,9 +86,7 @@ def _resuming(request: Request, reference: str, store: Store) -> tuple[Request, 
         raise LogitlabError(
             "resume= repeats a sweep as it was; only its store and launcher may be set."
         )
-    parent = find_run(store, reference)
-    if parent.kind != "sweep":
-        raise LogitlabError(f"Run {parent.id[:8]} is not a sweep. To run it again, use --from.")
+    parent = find_sweep(store, reference)
     if parent.status == "RUNNING" and is_alive(parent.tags[OWNER]):
         raise LogitlabError(f"Sweep {parent.id[:8]} is still running.")
     saved = json.loads(read_file(store, parent.id, "sweep.json"))

@@ -18,6 +18,7 @@ from ..errors import LogitlabError, listing, suggest
 from ..scoring.encoder import Ints
 
 Mark = Literal["point", "comma"]
+NO_HEADER = "No header was found, so the columns are column_1, column_2 and so on."
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Cells:
 
 def cells_from_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
     def convert(series: pd.Series) -> pa.Array:
+        if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):
+            series = series.cat.rename_categories(str)  # from pd.cut; as a CSV would spell them
         try:
             return pa.array(series, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # numbers and text in one column

@@ -24,6 +24,8 @@ def read_times(cells: Cells, name: str, day_first: bool | None) -> Floats:
     column = cells.table[name]
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         times = _seconds(pd.to_datetime(column.to_pandas(), utc=True))
+    elif (months := _months(column)) is not None:
+        times = months
     elif (numbers := read_numbers(cells, name)).strays.any():
         times = _parse(cells, name, day_first)
     else:
@@ -35,6 +37,17 @@ def read_times(cells: Cells, name: str, day_first: bool | None) -> Floats:
             "split.time needs one in every row. Correct it, or check dataset.day_first."
         )
     return times
+
+
+def _months(column: pa.ChunkedArray) -> Floats | None:
+    """12.2023 would pass for a number."""
+    distinct, rows = distinct_texts(column)
+    found = [
+        re.fullmatch(r"(0?[1-9]|1[0-2])[-/.]((19|20)\d\d)", t.strip())
+        for t in distinct[:2_000].to_pylist()
+    ]
+    months = [12.0 * int(month[2]) + int(month[1]) for month in found if month]
+    return np.array(months)[rows] if len(months) == len(distinct) else None
 
 
 def _seconds(stamps: pd.Series) -> Floats:
@@ -58,6 +71,12 @@ def _parse(cells: Cells, name: str, day_first: bool | None) -> Floats:
 
     if day_first is not None:
         return parse(day_first)[rows]
+    if (short := texts.str.match(r"\d\d-\d\d-\d\d\b").to_numpy()).any():
+        row = int(short[rows].argmax())
+        raise LogitlabError(
+            f"{cells.place(row, name)}: {texts[rows[row]]!r} could start with the year. Write "
+            "years in full or, if the year is last, set dataset.day_first=true or false."
+        )
     first, second = sorted((parse(True), parse(False)), key=lambda times: np.isnan(times).sum())
     if not np.isnan(second).any():
         differs = (first.argsort().argsort() != second.argsort().argsort()) & (first != second)

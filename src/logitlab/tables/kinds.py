@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import LogitlabError
+from ..errors import LogitlabError, listing
 from ..scoring.encoder import Floats
 from ..scoring.model import Column, Kind
 from .cells import Cells, as_text, is_text
 from .dates import DATE
-from .labels import read_levels
+from .labels import read_levels_and_merges
 from .numbers import Numbers, read_numbers, refuse_strays
 
 Values: TypeAlias = Floats | pd.Categorical | None
@@ -22,7 +22,8 @@ _SAMPLE_ROWS = 100_000
 _FEW = 12  # distinct values that could well be the levels of a category
 _ID_NAME = re.compile(
     r"(?i:(^|[\s_.-])(id|uuid|guid|key|no\.?|nr|#)$|^id[\s_]|^(index|row|rownames?|unnamed: 0)$"
-    r"|(customer|account|phone|order|invoice|row|serial|policy|user|patient)[\s_]?(id|number))"
+    r"|^__index_level_"
+    r"|(customer|account|phone|order|invoice|row|serial|policy|user|patient)[\s_]?(id|number)$)"
     r"|[a-z](ID|Id)$"
 )
 
@@ -42,9 +43,10 @@ def read_column(cells: Cells, name: str, forced: Kind | None) -> tuple[Column, V
                 name, "constant", "empty" if np.isnan(values).all() else "one value"
             ), None
     elif kind == "category":
-        values = levels = read_levels(cells, name)
+        levels, merged = read_levels_and_merges(cells, name)
+        values, reason = levels, f"merged {listing(merged, 3, 20)}" if merged else reason
         if len(levels.categories) + (levels.codes < 0).any() < 2:
-            return Column(name, "constant", "one value"), None
+            return Column(name, "constant", reason if merged else "one value"), None
     return Column(name, kind, reason), values
 
 

@@ -21,6 +21,12 @@ _NO, _YES = (
 
 def read_levels(cells: Cells, name: str, known: Container[str] | None = None) -> pd.Categorical:
     """Merge the spellings of each level under the commonest. `known` holds a model's level keys."""
+    return read_levels_and_merges(cells, name, known)[0]
+
+
+def read_levels_and_merges(
+    cells: Cells, name: str, known: Container[str] | None = None
+) -> tuple[pd.Categorical, list[str]]:
     distinct, rows = distinct_texts(cells.table[name])
     texts = [_tidy(text) for text in distinct.to_pylist()]
     keys = [level_key(text) for text in texts]
@@ -33,7 +39,13 @@ def read_levels(cells: Cells, name: str, known: Container[str] | None = None) ->
             shown.setdefault(keys[position], texts[position])
     order = {key: code for code, key in enumerate(sorted(shown, key=natural_order))}
     codes = np.array([order.get(key, -1) for key in keys], np.int32)[rows]
-    return pd.Categorical.from_codes(codes, pd.Index([shown[key] for key in order], dtype=object))
+    levels = pd.Categorical.from_codes(codes, pd.Index([shown[key] for key in order], dtype=object))
+    merges = {
+        f"{text} into {shown[key]}"
+        for text, key in zip(texts, keys)
+        if shown.get(key, text) != text
+    }
+    return levels, sorted(merges)
 
 
 def _tidy(text: str) -> str:
@@ -44,9 +56,8 @@ def _tidy(text: str) -> str:
 def _doubtful_levels(texts: Iterable[str]) -> set[str]:
     """`NA` is a level among codes such as `EU`, and `-` beside `+`. Elsewhere they are blanks."""
     others = set(texts) - {"", "NA"}
-    among_codes = bool(others) and all(
-        re.fullmatch("[A-Z]{2,5}", text) and text.lower() not in _NO | _YES for text in others
-    )
+    codes = [t for t in others if re.fullmatch("[A-Z]{2,5}", t) and t.lower() not in _NO | _YES]
+    among_codes = 0 < len(codes) >= len(others) / 2
     return ({"na"} if among_codes else set()) | ({"-"} if "+" in others else set())
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import LogitlabError, counted
-from .cells import Reading, loose_name, name_columns
+from .cells import NO_HEADER, Reading, loose_name, name_columns
 from .dates import DATE
 from .numbers import spelling_of
 
@@ -53,7 +53,7 @@ def find_layout(sample: Sequence[Row], reading: Reading) -> Layout:
         header += [""] * (width - len(header))
     names, unnamed = name_columns(header)
     if not has_header:
-        notes.append("No header was found, so the columns are column_1, column_2 and so on.")
+        notes.append(NO_HEADER)
     return Layout(data[0][0], names, unnamed, tuple(notes))
 
 
@@ -82,10 +82,10 @@ def _find_top(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
     start = int(wide.argmax())
 
     expected = {loose_name(name) for name in reading.expected}
-    if len(expected) > 1:
-        for position, cells in enumerate(grid[:30]):
-            if len(expected.intersection(map(loose_name, cells))) > len(expected) / 2:
-                return position, True
+    for position, cells in enumerate(grid[:30]):
+        named = len(expected.intersection(map(loose_name, filter(None, cells))))
+        if named > len(expected) / 2 and (named > 1 or filled[position] >= 0.7 * filled.max()):
+            return position, True
 
     texts = pa.array([cell for cells in grid for cell in cells], pa.string())
     spelling = spelling_of(texts, reading.blanks)
@@ -106,7 +106,11 @@ def _find_top(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
     headers = [row for row in range(start, first) if word[row, numeric].any()]
     if headers:
         return max(headers, key=lambda row: (len(set(grid[row]) - {""}), row)), True
-    return start, _is_header_of_numbers(grid[start:], word[start], numeric, expected)
+    if _is_header_of_numbers(grid[start:], word[start], numeric):
+        return start, True
+    while start and value[start - 1, numeric].any() and len(rows[start - 1][1]) == width:
+        start -= 1  # a first row that is mostly blank is still a row
+    return start, False
 
 
 def _recurs(grid: list[list[str]], column: int) -> bool:
@@ -114,9 +118,7 @@ def _recurs(grid: list[list[str]], column: int) -> bool:
     return bool(top) and any(cells[column].casefold() == top for cells in grid[1:])
 
 
-def _is_header_of_numbers(
-    grid: list[list[str]], word: np.ndarray, numeric: np.ndarray, expected: set[str]
-) -> bool:
+def _is_header_of_numbers(grid: list[list[str]], word: np.ndarray, numeric: np.ndarray) -> bool:
     """Tell names such as 0,1,2 or 2023,2024,label from a first row of data."""
     top = grid[0]
     named = [cell for cell in top if cell]
@@ -128,6 +130,4 @@ def _is_header_of_numbers(
     if in_sequence and len(steps) >= 2 and (numbers[0] == "0" or int(numbers[0]) > 1900):
         return True
     lone = [column for column in np.flatnonzero(word).tolist() if not _recurs(grid, column)]
-    if any(loose_name(top[column]) in expected for column in lone):
-        return True
     return bool(in_sequence and lone and len(lone) == word.sum() and len(grid) > 20)

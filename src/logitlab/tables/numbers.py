@@ -1,6 +1,6 @@
 """Reading numbers however they are spelt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -81,10 +81,15 @@ def spelling_of(texts: pa.Array, blanks: tuple[str, ...] = ()) -> Spelling:
 
 
 def shown_mark(table: pa.Table) -> Mark | None:
-    """The decimal mark that the top of a table shows, over all its columns."""
+    """The decimal mark that the numeric columns show at the top of a table."""
     top = table[: max(20, 20_000 // max(1, table.num_columns))]
     texts = [chunk.cast(pa.string()) for c in top.columns if is_text(c) for chunk in c.chunks]
-    return spelling_of(pa.concat_arrays(texts).drop_null().unique()).mark if texts else None
+    if not texts:
+        return None
+    spelling = spelling_of(pa.concat_arrays(texts).fill_null(""))
+    numeric = (spelling.number | spelling.blank).reshape(-1, len(top)).mean(axis=1) > 0.95
+    voters = numeric.repeat(len(top))
+    return replace(spelling, fits={mark: fit & voters for mark, fit in spelling.fits.items()}).mark
 
 
 def read_numbers(cells: Cells, name: str) -> Numbers:

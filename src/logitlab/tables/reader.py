@@ -30,7 +30,11 @@ def read_chunks(source: Source, reading: Reading) -> Iterator[Cells]:
     first = next(chunks, None)
     if first is None:
         raise LogitlabError("The table has no rows.")
-    decimal = reading.decimal or shown_mark(first.table) or first.decimal
+    shown = shown_mark(first.table)
+    # Where points are usual, commas in one column are too little to decide another by.
+    decimal = reading.decimal or (
+        None if (shown, first.decimal) == ("comma", "point") else shown or first.decimal
+    )
     for cells in itertools.chain([first], chunks):
         yield replace(cells, decimal=decimal)
 
@@ -90,8 +94,7 @@ def _read_parquet(path: Path, reading: Reading) -> Iterator[Cells]:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
-        header = ["" if n.startswith("__index_level_") else n for n in file.schema_arrow.names]
-        names, unnamed = name_columns(header)
+        names, unnamed = name_columns(file.schema_arrow.names)
         done = 0
         for batch in file.iter_batches(max(1_000, 2_000_000 // max(1, len(names)))):
             batch.validate(full=True)

@@ -18,7 +18,7 @@ from .bundled import bundled_source
 from .cells import Cells, Reading, find_columns
 from .dates import read_times
 from .kinds import Values, read_column
-from .labels import find_level, order_classes, read_levels
+from .labels import find_level, order_classes, read_levels, read_levels_and_merges
 from .reader import read_cells
 
 if TYPE_CHECKING:
@@ -81,9 +81,9 @@ def build_table(
     target = find_target(dataset.target, cells.names)
     group = group and find_columns([group], cells.names, "split.group")[0]
     time = time and find_columns([time], cells.names, "split.time")[0]
-    labels = read_levels(cells, target)
+    labels, merged = read_levels_and_merges(cells, target)
     source_rows = np.flatnonzero(labels.codes >= 0)
-    notes = list(cells.notes)
+    notes = [*cells.notes, *[f"In the target, merged {listing(merged, 4)}."] * bool(merged)]
     if unlabelled := len(labels) - len(source_rows):
         notes.append(f"Dropped {counted(unlabelled, 'row')} without a label.")
         cells = cells.keep(labels.codes >= 0)

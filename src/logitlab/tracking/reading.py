@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 KIND = "logitlab.kind"  # run, sweep, trial or evaluation
 PARENT = "mlflow.parentRunId"
 BEST = "logitlab.best"
+SWEPT = "logitlab.swept"
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class StoredRun:
 
     @property
     def swept(self) -> dict[str, str]:
-        return json.loads(self.tags.get("logitlab.swept", "{}"))
+        return json.loads(self.tags.get(SWEPT, "{}"))
 
 
 def _stored(run: Any) -> StoredRun:
@@ -111,6 +112,20 @@ def find_run(store: Store, reference: str) -> StoredRun:
         raise LogitlabError(f"The store {store} has no run {reference}.")
     if len(found) > 1:
         raise LogitlabError(f"{reference} starts several run ids: {listing(r.id for r in found)}.")
+    return found[0]
+
+
+def find_sweep(store: Store, reference: str) -> StoredRun:
+    """Here `latest` is the last sweep to start, whether or not it finished."""
+    if reference != "latest":
+        if (run := find_run(store, reference)).kind != "sweep":
+            raise LogitlabError(f"Run {run.id[:8]} ({run.name}) is not a sweep.")
+        return run
+    ids = list(experiments(store).values())
+    with store.client() as client:
+        found = _search(client, ids, f"tags.`{KIND}` = 'sweep'", "attributes.start_time DESC", 1)
+    if not found:
+        raise LogitlabError(f"The store {store} has no sweep.")
     return found[0]
 
 

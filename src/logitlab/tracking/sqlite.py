@@ -62,10 +62,13 @@ def follow_move(path: Path) -> None:
             old for (old,) in locations if old.startswith("file:") and old.endswith(f"/{ARTIFACTS}")
         }
         for old in roots - {here}:
-            if (
-                not path.with_name(ARTIFACTS).is_dir()
-                and Path(url2pathname(urlparse(old).path)).is_dir()
-            ):
+            runs = database.execute(
+                "SELECT run_uuid FROM runs WHERE instr(artifact_uri, ?) = 1", [old]
+            )
+            came_along = any(
+                (path.with_name(ARTIFACTS) / run).is_dir() for (run,) in runs.fetchall()
+            )
+            if not came_along and Path(url2pathname(urlparse(old).path)).is_dir():
                 continue  # only the database has moved
             for table, column in _LOCATIONS:
                 database.execute(

@@ -4,7 +4,7 @@ MLflow does not document their format, so tests/end_to_end/test_browser.py check
 """
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from .store import Store
@@ -29,9 +29,10 @@ def address_of(store: Store) -> str:
     return f"{scheme}://{rest.rpartition('@')[2].split('?')[0]}" if store.is_server else LOCAL_UI
 
 
-def save_experiment_view(client: "MlflowClient", run_id: str, metrics: Container[str]) -> None:
-    """Ranked by the validation score that this run has; without one, newest first."""
-    ranked_by = next((name for name in ("cv/log_loss", "val/log_loss") if name in metrics), None)
+def save_experiment_view(client: "MlflowClient", run_id: str, metrics: Iterable[str]) -> None:
+    """Ranked on the split that these metrics validate on; without one, newest first."""
+    splits = {name.partition("/")[0] for name in metrics}
+    ranked_by = next((f"{split}/log_loss" for split in ("cv", "val") if split in splits), None)
     experiment_id = client.get_run(run_id).info.experiment_id
     _save(client, experiment_id, _EXPERIMENT_VIEW, ranked_by, bool(ranked_by), _MAIN_PARAMS, "")
 
@@ -47,7 +48,7 @@ def save_sweep_view(
     with store.client() as client:
         where = f"tags.`mlflow.parentRunId` = '{sweep_id}'"
         _save(client, experiment_id, sweep_id[:12], ranked_by, ascending, keys, where)
-        save_experiment_view(client, sweep_id, [ranked_by.split("/")[0] + "/log_loss"])
+        save_experiment_view(client, sweep_id, [ranked_by])
 
 
 def _save(

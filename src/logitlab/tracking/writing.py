@@ -6,6 +6,7 @@ import shutil
 import socket
 import tempfile
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -134,9 +135,7 @@ def add_runs(store: Store, experiment_id: str, runs: Sequence[tuple[Heading, Rec
     except Exception as error:
         if run_id:
             _mark_failed(store, run_id, error)
-        unsaved = {
-            heading.tags.get("logitlab.trial", "run"): r for heading, r in runs[len(run_ids) :]
-        }
+        unsaved = {uuid.uuid4().hex: record for _, record in runs[len(run_ids) :]}
         raise LogitlabError(f"{describe(error)} {_rescue(unsaved)}".strip()) from None
     return run_ids
 

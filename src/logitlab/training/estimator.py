@@ -20,7 +20,7 @@ from sklearn.utils.validation import (
 
 from .. import limits
 from ..scoring.encoder import Floats
-from ..scoring.model import log_probabilities
+from ..scoring.model import for_each_class, log_probabilities
 from .devices import choose_device
 from .matrix import Matrix
 from .newton import iterate
@@ -128,8 +128,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _logits(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        logits = (X @ self.coef_.T + self.intercept_).T
-        return logits if len(logits) > 1 else np.vstack([np.zeros_like(logits), logits])
+        return for_each_class((X @ self.coef_.T + self.intercept_).T)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

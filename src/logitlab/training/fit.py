@@ -19,7 +19,7 @@ from ..errors import Interrupted
 from ..scoring.encoder import Floats
 from .devices import choose_device
 from .module import LogisticModule
-from .newton import solve
+from .newton import Iterate, solve
 from .objective import Objective, family_for
 from .stopping import OnEpoch, Stopping
 
@@ -61,38 +61,53 @@ def fit_stack(
     if len(fold.shared) * fold.encoder.width * family.outputs > _REMEMBERED_WEIGHTS:
         fold.shared.clear()
 
-    # From the strongest penalty to the weakest, each solution starts the next.
-    strengths = [(config.model.ridge(len(fold.train)), config.model.l1) for config in configs]
-    path = sorted(range(len(configs)), key=lambda trial: strengths[trial][::-1], reverse=True)
-    optima: dict[int, Optimum] = {}
-    fits: dict[int, Fit] = {}
-    start = None
-    for trial in path:
-        objective = Objective(family, data.train_rows, *strengths[trial])
-        key = (family, device, *strengths[trial])
-        if first.optimizer.exact:
-            limited = configs[trial].trainer.max_epochs != "auto"
-            module = LogisticModule(configs[trial], data, None if limited else start, logs=False)
-            stopping = _run(module, Stopping(module, [0], [None], on_epoch), device)
-            found = module.trainer.optimizers[0].latest  # type: ignore[attr-defined]
-            if key not in fold.shared and not found.converged and limited:
-                found = solve(objective, found.weights)
-        elif key not in fold.shared:
-            found = solve(objective, start)
-        if key not in fold.shared:
-            fold.shared[key] = Optimum(objective, found.weights, found.value, found.converged)
-        optima[trial] = fold.shared[key]
+    objectives = [
+        Objective(family, data.train_rows, config.model.ridge(len(fold.train)), config.model.l1)
+        for config in configs
+    ]
+    if first.optimizer.exact:
+        return _fit_exactly(configs, data, objectives, on_epoch)
+    optima, start = {}, None
+    for trial in _path(objectives):
+        optima[trial] = _optimum(fold, objectives[trial], start)
         start = optima[trial].weights
-        if first.optimizer.exact:
-            fits[trial] = _fit_of(stopping, 0, optima[trial])
-
     trials = range(len(configs))
-    if not first.optimizer.exact:
-        module = LogisticModule(configs, data, logs=False)
-        values = [optima[trial].value for trial in trials]
-        stopping = _run(module, Stopping(module, values, epochs, on_epoch), device)
-        fits = {trial: _fit_of(stopping, trial, optima[trial]) for trial in trials}
-    return [fits[trial] for trial in trials]
+    module = LogisticModule(configs, data, logs=False)
+    stopping = _run(Stopping(module, [optima[trial].value for trial in trials], epochs, on_epoch))
+    return [_fit_of(stopping, trial, optima[trial]) for trial in trials]
+
+
+def _fit_exactly(
+    configs: Sequence[Config],
+    data: DataModule,
+    objectives: list[Objective],
+    on_epoch: OnEpoch | None,
+) -> list[Fit]:
+    fits, start = {}, None
+    for trial in _path(objectives):
+        # A run that is cut short must not depend on where its neighbour ended.
+        is_cut = configs[trial].trainer.max_epochs != "auto"
+        module = LogisticModule(configs[trial], data, None if is_cut else start, logs=False)
+        stopping = _run(Stopping(module, [0], [None], on_epoch))
+        found: Iterate = module.trainer.optimizers[0].latest  # type: ignore[attr-defined]
+        optimum = _optimum(data.fold, objectives[trial], found.weights, None if is_cut else found)
+        fits[trial], start = _fit_of(stopping, 0, optimum), optimum.weights
+    return [fits[trial] for trial in range(len(configs))]
+
+
+def _path(objectives: list[Objective]) -> list[int]:
+    """From the strongest penalty to the weakest, so that each solution can start the next."""
+    return sorted(range(len(objectives)), key=lambda n: (-objectives[n].l1, -objectives[n].l2))
+
+
+def _optimum(
+    fold: Fold, objective: Objective, start: torch.Tensor | None, found: Iterate | None = None
+) -> Optimum:
+    key = (objective.family, objective.rows.labels.device, objective.l2, objective.l1)
+    if key not in fold.shared:
+        found = found or solve(objective, start)
+        fold.shared[key] = Optimum(objective, found.weights, found.value, found.converged)
+    return fold.shared[key]
 
 
 def _fit_of(stopping: Stopping, trial: int, optimum: Optimum) -> Fit:
@@ -107,12 +122,13 @@ def _fit_of(stopping: Stopping, trial: int, optimum: Optimum) -> Fit:
     return Fit(curves, weights if sound else None, epoch, optimum)
 
 
-def _run(module: LogisticModule, stopping: Stopping, device: torch.device) -> Stopping:
+def _run(stopping: Stopping) -> Stopping:
+    module = stopping.module
     interrupt_handler = signal.getsignal(signal.SIGINT)
     try:
         with _quiet_lightning():
             trainer = Trainer(
-                accelerator=device.type,
+                accelerator=module.data.train_rows.labels.device.type,
                 devices=1,
                 max_epochs=int(stopping.limits.max()),
                 callbacks=[stopping],

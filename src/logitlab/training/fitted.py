@@ -8,7 +8,7 @@ from ..config.schema import Config
 from ..data.problem import Fold, Part
 from ..evaluation.results import Facts
 from ..scoring.encoder import Floats
-from ..scoring.model import Model, log_probabilities
+from ..scoring.model import Model, for_each_class, log_probabilities
 
 
 def make_model(weights: Floats, config: Config, fold: Fold, facts: Facts) -> Model:
@@ -34,9 +34,7 @@ def make_model(weights: Floats, config: Config, fold: Fold, facts: Facts) -> Mod
 
 def _intercept_shifts(weights: Floats, train: Part) -> Floats:
     """Refitted, since the offset that the class shares suggest is right only for a perfect fit."""
-    logits = train.design.times(weights)
-    if len(logits) == 1:
-        logits = np.vstack([np.zeros_like(logits), logits])
+    logits = train.design.times(for_each_class(weights))
     shares = np.bincount(train.labels) / len(train)
 
     def loss(free: Floats) -> tuple[float, Floats]:

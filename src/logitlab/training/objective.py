@@ -159,6 +159,10 @@ class Objective:
     l2: float
     l1: float
 
+    @property
+    def unpenalised(self) -> bool:
+        return not (self.l2 or self.l1)
+
     @cached_property
     def penalty(self) -> Penalty:
         return penalty_for([(self.l2, self.l1)], self.family, self.rows.matrix)
