@@ -29,6 +29,7 @@ class Tally:
     """What was met while scoring that the user should hear of."""
 
     rows: int = 0
+    events: int = 0
     notes: dict[str, None] = field(default_factory=dict)
     blanks: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
@@ -92,11 +93,10 @@ class Predictor:
             carried = [*match_names(identifiers, cells.names).values(), *kept]
             logits = self.model.logits(design)
             called = self.model.decide(logits)
+            tally.events += int((called == 1).sum())
             columns = prediction_columns(self.classes, logits, called)
             if explain:
-                columns |= self._reasons(
-                    design, np.ones_like(called) if len(self.classes) == 2 else called
-                )
+                columns |= self._reasons(cells, design, called)
             yield with_carried({name: cells.table[name] for name in carried}, columns)
 
     def encode(
@@ -154,12 +154,22 @@ class Predictor:
             f"needs {len(layouts[-1])}, in this order: {listing(layouts[-1], 40)}."
         )
 
-    def _reasons(self, design: Design, towards: Ints) -> dict[str, Any]:
-        pushes = self.model.pushes(design, towards)
+    def _reasons(self, cells: Cells, design: Design, called: Ints) -> dict[str, Any]:
+        pushes = self.model.pushes(
+            design, np.ones_like(called) if len(self.classes) == 2 else called
+        )
         names, sizes = pa.array(list(pushes)), np.array(list(pushes.values()))
+        found = match_names(list(pushes), cells.names)  # an interaction has no one value
+        values = [
+            as_text(cells.table[found[name]]).cast(pa.string())
+            if name in found
+            else pa.scalar(None, pa.string())
+            for name in pushes
+        ]
         columns = {}
         for rank, strongest in enumerate(np.argsort(-np.abs(sizes), axis=0)[:REASONS], 1):
             columns[f"reason_{rank}"] = names.take(strongest)
+            columns[f"value_{rank}"] = pc.choose(strongest, *values)
             columns[f"push_{rank}"] = np.take_along_axis(sizes, strongest[None], 0)[0].round(4)
         return columns
 

@@ -153,6 +153,15 @@ def test_test_rows_play_no_part_in_a_threshold(split):
     assert first == second < 0.5
 
 
+def test_the_cost_of_errors_is_given_beside_that_of_no_model():
+    fitted = evaluate("dataset=pima", "threshold.false_negative=5")
+    (_, false_alarms), (missed, _) = metrics.confusion_matrix(
+        fitted.test.labels, fitted.test.called
+    )
+    expected = f"cost {false_alarms + 5 * missed}, against 270 for calling no row and 100 for"
+    assert expected in fitted.results.notes[-1]
+
+
 def test_a_given_threshold_wins_over_balancing():
     assert evaluate("dataset=pima", "balance=weights", "threshold=0.7").model.threshold == 0.7
 

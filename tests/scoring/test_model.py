@@ -134,6 +134,9 @@ def test_pushes_add_up_to_the_log_odds():
     )
     pushes, log_odds = scored.filter(like="push_"), logit(scored.probability_yes)
     np.testing.assert_allclose(pushes.sum(axis=1), log_odds - log_odds.mean(), atol=1e-3)
+    assert list(scored.value_1[scored.reason_1 == "plan"]) == list(
+        frame.plan[scored.reason_1 == "plan"]
+    )
     assert (pushes.push_1.abs() >= pushes.push_2.abs()).all()
 
 

@@ -50,7 +50,7 @@ def test_a_run_holds_all_that_is_promised():
         "optimizer.lr": "0.05",
         "seed": "0",
     }.items() <= stored.data.params.items()
-    assert stored.data.tags["version.torch"] == torch.__version__
+    assert torch.__version__.startswith(stored.data.tags["version.torch"])
     assert stored.data.tags["data.hash"] == yaml.safe_load(run.files["config.yaml"])["data_hash"]
     assert len(stored.data.tags["mlflow.note.content"].splitlines()) == 2
     promised = (
@@ -58,6 +58,8 @@ def test_a_run_holds_all_that_is_promised():
         "coefficients.csv model.json config.yaml report.html"
     )
     assert set(promised.split()) <= {file.path for file in client().list_artifacts(run.id)}
+    with pytest.raises(LogitlabError, match="looks like a rank"):
+        logitlab.load("1")
     assert logitlab.load(run.id[:6]) == logitlab.load("latest") == run.model
 
 
@@ -142,6 +144,9 @@ def test_a_stored_config_can_name_no_code_store_or_output():
     )
     logitlab.train(replay="theirs.yaml")
     assert not Path("other.db").exists() and not Path("x.csv").exists()
+    Path("theirs.yaml").write_text(yaml.dump(config | {"choices": {"optimizer": "sgd"}}))
+    with pytest.raises(LogitlabError, match="says sgd under choices"):
+        logitlab.train(replay="theirs.yaml")
     Path("theirs.yaml").write_text(yaml.dump(config | {"optimizer": {"_target_": "os.system"}}))
     with pytest.raises(LogitlabError, match="not a class in torch.optim"):
         logitlab.train(replay="theirs.yaml")

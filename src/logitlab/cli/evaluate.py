@@ -34,7 +34,9 @@ def run(arguments: Sequence[str]) -> None:
         predictor, options.file, reading_from(options), options.target
     )
     verdict = score_sentence(assessment)
-    say(*notes, *assessment_lines(assessment, {}), "", verdict)
+    if assessment.calibration_slope is not None:
+        notes.append(f"The calibration slope is {assessment.calibration_slope:.2f}; 1 is ideal.")
+    say(*assessment_lines(assessment, {}), "", verdict, *notes)
 
     store, model_json = locate(options.uri), predictor.model.to_json()
     experiment_id = trained.experiment_id if trained else open_experiment(store, "evaluations")

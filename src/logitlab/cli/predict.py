@@ -1,6 +1,7 @@
 """logitlab predict"""
 
 import csv
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -64,10 +65,11 @@ def run(arguments: Sequence[str]) -> None:
     tell(*tally.lines())
     if stored or options.output:
         origin = f" with run {stored.id[:8]} ({stored.name})" if stored else ""
-        tell(
-            f"Scored {counted(tally.rows, 'row')}{origin}"
-            + (f"; wrote {options.output}." if options.output else ".")
+        called = f"; {tally.events:,} predicted {predictor.classes[1]}" * (
+            len(predictor.classes) == 2
         )
+        written = f" Wrote {options.output}." if options.output else ""
+        tell(f"Scored {counted(tally.rows, 'row')}{origin}{called}.{written}")
 
 
 def _source(file: str | None, row: str | None) -> "str | pd.DataFrame":
@@ -83,6 +85,8 @@ def _source(file: str | None, row: str | None) -> "str | pd.DataFrame":
             raise LogitlabError("Give a file to score, or one row with --row.")
         return file or "-"
     cells = next(csv.reader([row], skipinitialspace=True), [])
-    named = all("=" in cell[1:] for cell in cells)
-    names, values = zip(*(cell.split("=", 1) if named else ("", cell) for cell in cells or ["="]))
+    named = bool(cells) and bool(re.match(r"[^<>=]+=", cells[0]))
+    if named and (bare := [cell for cell in cells if "=" not in cell]):
+        raise LogitlabError(f"--row: {bare[0]!r} has no name. Write name=value for every column.")
+    names, values = zip(*(cell.split("=", 1) if named else ("", cell) for cell in cells or [""]))
     return pd.DataFrame([values], columns=names)

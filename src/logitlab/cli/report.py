@@ -25,4 +25,4 @@ def run(arguments: Sequence[str]) -> None:
     model = model_from_json(read_file(store, trained.id, "model.json"))
     path = options.output or Path(f"report-{trained.id[:8]}.html")
     write_page(path, report_html(results, model, trained.name, trained.id))
-    say(f"Wrote {path}.")
+    say(f"Wrote {path}, on the training run {trained.id[:8]} ({trained.name}).")

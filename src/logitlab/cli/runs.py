@@ -60,7 +60,12 @@ def run(arguments: Sequence[str]) -> None:
         )
         print(json.dumps(as_rows(brief), indent=1))
     else:
-        say(*(ranking_lines(shown, options.top)[:-1] or ["There are no finished runs."]))
+        say(
+            *(
+                ranking_lines(ranked if options.sweep else shown, options.top)[:-1]
+                or ["There are no finished runs."]
+            )
+        )
 
 
 def _experiment_id(store: Store, name: str | None) -> str:

@@ -49,7 +49,11 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--from", dest="origin", metavar="RUN", help="replay a run or a config.yaml"
     )
-    options = parser.parse_intermixed_args(arguments)
+    options, unknown = parser.parse_known_intermixed_args(arguments)
+    if unknown:
+        raise LogitlabError(
+            f"{unknown[0]} is not a flag of train. Write key=value; --help has examples."
+        )
     folders = tuple(filter(None, (options.config_path, options.config_dir)))
     request = Request(
         tuple(options.overrides), options.multirun, folders, options.config_name or "config"

@@ -112,6 +112,10 @@ class Composer:
     def _check_choice(self, setting: Override) -> None:
         choice, options = setting.values[0], self.options(setting.key)
         optional = choice is None and setting.key in ("experiment", "search")
+        if setting.key == "dataset" and choice not in options and Path(str(choice)).suffix:
+            raise LogitlabError(
+                f"For a file, write dataset=file dataset.path={choice} dataset.target=COLUMN."
+            )
         if options and choice not in options and not optional:
             raise LogitlabError(
                 f"{setting.key}={spell(choice)} is not an option. {suggest(str(choice), options)}"

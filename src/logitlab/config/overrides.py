@@ -49,9 +49,12 @@ def parse_override(argument: str, sweeping: bool) -> Override:
     if prefix == "~":
         return Override(key, (None,), prefix)
     if not equals or not key:
-        raise LogitlabError(
-            f"{argument!r} is not a setting. Write key=value, such as dataset=iris."
-        )
+        example = "dataset=iris"
+        if argument.endswith(".yaml"):
+            example = f"seed=1; to replay it, --from {argument}"
+        elif re.search(r"\.[a-z]+$", argument):
+            example = f"dataset=file dataset.path={argument} dataset.target=COLUMN"
+        raise LogitlabError(f"{argument!r} is not a setting. Write key=value, such as {example}.")
     if not is_text(key):
         return _parse_with_hydra(key, text, prefix)
     parts = split_outside(text, ",") if sweeping and text != "," else [text]
@@ -68,7 +71,7 @@ def _parse_with_hydra(key: str, text: str, prefix: str) -> Override:
     except HydraException:
         raise LogitlabError(
             f"Cannot read the value in {key}={text}. Write a number, a word, a list such as "
-            "[1,2], or with -m a sweep such as 1,2 or range(1,5)."
+            "[1,2], or with -m a sweep such as 1,2 (without spaces) or range(1,5)."
         ) from None
     if not parsed.is_sweep_override():
         return Override(key, (parsed.value(),), prefix)

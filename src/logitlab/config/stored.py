@@ -1,5 +1,6 @@
 """A run's config.yaml, and the params that show the same settings in MLflow."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,21 @@ def from_yaml(data: bytes, origin: str | Path) -> tuple[dict[str, Any], str | No
             f"{origin} has format version {version}, and this logitlab reads version "
             f"{FORMAT_VERSION}. Upgrade logitlab."
         )
+    _check_label(tree, origin)
     tree.pop("predictions", None)
     return tree, tree.pop("data_hash", None)
+
+
+def _check_label(tree: dict[str, Any], origin: str | Path) -> None:
+    """`choices` only labels the settings below it, which is easy to miss when editing the file."""
+    names = {"torch.optim.Adam": "adam", "torch.optim.SGD": "sgd", "None": "newton"}
+    with suppress(KeyError, TypeError):
+        label, actual = tree["choices"]["optimizer"], names[str(tree["optimizer"]["_target_"])]
+        if label != actual and label in names.values():
+            raise LogitlabError(
+                f"{origin} says {label} under choices, but its optimizer settings are {actual}'s. "
+                f"Undo that edit, and add optimizer={label} to the command."
+            )
 
 
 def to_params(config: Config) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from ..config.schema import Config
@@ -86,9 +87,14 @@ def _cells(values: Floats) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.ravel().tolist()]
 
 
-def _why_no_intervals(config: Config, converged: bool, values: Floats, inference: Inference) -> str:
+def is_at_optimum(values: ArrayLike, inference: Inference) -> bool:
     errors = np.nan if inference.errors is None else inference.errors
-    at_optimum = converged and not (np.abs(values - inference.values) > _SLACK * errors).any()
+    misses = np.abs(np.reshape(values, inference.values.shape) - inference.values)
+    return not (misses > _SLACK * errors).any()
+
+
+def _why_no_intervals(config: Config, converged: bool, values: Floats, inference: Inference) -> str:
+    at_optimum = converged and is_at_optimum(values, inference)
     reasons = [
         (config.model.l1, "the L1 penalty selects terms, which makes them too narrow"),
         (config.balance != "none", "balancing changes how much each row counts"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..config.schema import Config
+from ..config.schema import Config, Costs
 from ..data.problem import Fold, Part, Problem
 from ..errors import LogitlabError, listing
 from ..scoring.encoder import Floats
@@ -14,13 +14,19 @@ from ..scoring.model import Model
 from ..training.fit import Fit
 from ..training.fitted import make_model
 from .assessment import assess, scores_of
-from .coefficients import coefficients_of
+from .coefficients import coefficients_of, is_at_optimum
 from .inference import Inference, Redundancy, find_redundancy, infer
 from .results import Columns, Results, Training, metric_name, metrics_of
 from .scores import Scored
 from .terms import terms_of
 from .thresholds import choose_threshold
-from .verdict import CONVERGED_GAP, convergence_sentence, divergence_sentence, score_sentence
+from .verdict import (
+    CONVERGED_GAP,
+    convergence_sentence,
+    cost_sentence,
+    divergence_sentence,
+    score_sentence,
+)
 
 _DRAWN_POINTS = 400
 
@@ -90,6 +96,14 @@ class Evaluator:
             **{f"fit/{name}": value for name, value in coefficients.statistics.items()},
         }
         warnings, notes = self._remarks(config, model, split, redundancy, inference)
+        if (
+            training.converged
+            and config.balance == "none"
+            and not is_at_optimum(coefficients.table["coefficient"], inference)
+        ):
+            notes += ("For exact coefficients with intervals, use optimizer=newton.",)
+        if isinstance(config.threshold, Costs):
+            notes += (cost_sentence(config.threshold, assessment),)
         results = Results(
             verdict=(
                 score_sentence(assessment),

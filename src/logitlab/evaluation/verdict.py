@@ -8,7 +8,7 @@ from ..errors import counted
 from .results import Assessment, Training
 
 if TYPE_CHECKING:
-    from ..config.schema import Config
+    from ..config.schema import Config, Costs
 
 CONVERGED_GAP = 1e-4
 
@@ -28,6 +28,16 @@ def score_sentence(assessment: Assessment) -> str:
     return (
         f"Right on {with_interval('accuracy', '.1%')} of {rows}; always guessing "
         f"{assessment.commonest} gets {assessment.baseline['accuracy']:.1%}. ROC AUC {auc}."
+    )
+
+
+def cost_sentence(costs: "Costs", assessment: Assessment) -> str:
+    (spared, false_alarms), (missed, caught) = assessment.confusion
+    alarm, miss = costs.false_positive, costs.false_negative
+    return (
+        f"Errors on the {assessment.rows} rows cost {alarm * false_alarms + miss * missed:,g}, "
+        f"against {miss * (missed + caught):,g} for calling no row and "
+        f"{alarm * (spared + false_alarms):,g} for calling all."
     )
 
 

@@ -49,15 +49,7 @@ def set_up(request: Request, plan: Plan, host: Host, frame: pd.DataFrame | None)
     host.progress("Reading the data", 0, None)
     inputs = Inputs(frame)
     inputs.read(plan.trials)
-    if request.data_hashes and {table.hash for table in inputs.tables.values()} != set(
-        request.data_hashes
-    ):
-        remedy = (
-            "Start a new sweep."
-            if request.resumed
-            else "To run on it anyway, add dataset.path=FILE."
-        )
-        raise LogitlabError(f"The data has changed since that run. {remedy}")
+    _check_data(request, {table.hash for table in inputs.tables.values()}, host)
     trials = _possible(plan.trials, inputs, host)
     if len({problem_key(trial.config) for trial in trials}) == 1:
         host.progress("Splitting and encoding", 0, None)
@@ -73,6 +65,19 @@ def set_up(request: Request, plan: Plan, host: Host, frame: pd.DataFrame | None)
     host.on_loaded()
     experiment_id = opening.result() if opening else request.resumed.experiment_id  # type: ignore[union-attr]
     return Setup(request, plan, host, inputs, trials, store, experiment, experiment_id)
+
+
+def _check_data(request: Request, hashes: set[str], host: Host) -> None:
+    if not request.data_hashes or hashes == set(request.data_hashes):
+        return
+    if not request.may_differ:
+        remedy = (
+            "Start a new sweep."
+            if request.resumed
+            else "To run on it anyway, add dataset.path=FILE."
+        )
+        raise LogitlabError(f"The data has changed since that run. {remedy}")
+    host.tell("The rows or columns differ from those of the replayed run.")
 
 
 def _possible(trials: Sequence[Trial], inputs: Inputs, host: Host) -> list[Trial]:

@@ -25,6 +25,7 @@ class Request:
     config_name: str = "config"
     stored: Tree | None = None  # the config that is replayed
     data_hashes: tuple[str, ...] = ()  # what the data must be, for a replay or a resumed sweep
+    may_differ: bool = False  # the user has pointed a replay at data of their own choice
     resumed: StoredRun | None = None
 
     def plan(self) -> Plan:
@@ -66,6 +67,7 @@ def resolve(request: Request, origin: str | Path | None) -> tuple[Request, Plan]
 
 def _replaying(request: Request, origin: str | Path) -> Request:
     path = Path(origin).expanduser()
+    path = path / "config.yaml" if (path / "config.yaml").is_file() else path
     if path.is_file():
         data = path.read_bytes()
     else:
@@ -76,9 +78,8 @@ def _replaying(request: Request, origin: str | Path) -> Request:
     other_data = any(
         a.startswith(("dataset", "split.group", "split.time")) for a in request.arguments
     )
-    return replace(
-        request, stored=stored, data_hashes=() if other_data or not data_hash else (data_hash,)
-    )
+    hashes = (data_hash,) if data_hash else ()
+    return replace(request, stored=stored, data_hashes=hashes, may_differ=other_data)
 
 
 def _resuming(request: Request, reference: str, store: Store) -> tuple[Request, Plan]:

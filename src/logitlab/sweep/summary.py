@@ -18,7 +18,7 @@ def ranking_lines(standings: Sequence[Standing], top: int) -> list[str]:
     for best in best_of(standings):
         peers = [standing for standing in standings if standing.data == best.data]
         shown = peers[:top]
-        keys = differing_keys(shown)
+        keys = differing_keys(peers)
         seeds = any(standing.seeds > 1 for standing in shown)
         rows = [
             [

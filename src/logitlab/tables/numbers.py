@@ -161,6 +161,8 @@ def refuse_strays(cells: Cells, name: str, numbers: Numbers, remedy: str = "") -
         return numbers.values
     row, count = int(numbers.strays.argmax()), int(numbers.strays.sum())
     text = shorten(str(cells.table[name][row].as_py()).strip(), 40)
+    if text == name:
+        raise LogitlabError(f"{cells.place(row, name)} repeats the header. Delete that line.")
     others = f" (nor are {count - 1:,} more cells)" if count > 1 else ""
     raise LogitlabError(
         f"{cells.place(row, name)}: {text!r} is not a finite number{others}. Correct it, or read "

@@ -50,6 +50,8 @@ def dataset_cells(dataset: "Dataset", frame: pd.DataFrame | None = None) -> Cell
         source = bundled_source(dataset.source, dataset.rows)
     elif dataset.path is None:
         raise LogitlabError("dataset=file needs dataset.path=FILE and dataset.target=COLUMN.")
+    elif dataset.path != "-" and not (path := Path(dataset.path).expanduser()).exists():
+        raise LogitlabError(f"There is no file {path.absolute()}. Set dataset.path to where it is.")
     else:
         source = dataset.path
     return read_cells(source, _reading(dataset))

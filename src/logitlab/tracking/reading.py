@@ -94,6 +94,10 @@ def find_run(store: Store, reference: str) -> StoredRun:
     """By id, by the start of one, or `latest`: the last training run or sweep that finished."""
     if reference != "latest" and not re.fullmatch("[0-9a-f]{1,32}", reference):
         raise LogitlabError(f"{reference!r} is not a file, a run id, the start of one, or latest.")
+    if reference.isdigit() and len(reference) < 4:
+        raise LogitlabError(
+            f"{reference} looks like a rank. Give the id from the table's run column."
+        )
     ids = list(experiments(store).values())
     with store.client() as client:
         if reference == "latest":
@@ -142,7 +146,9 @@ def find_trained(store: Store, reference: str, finished: bool = True) -> StoredR
     if run.status != "FINISHED" and (finished or run.kind == "sweep"):
         raise LogitlabError(f"Run {run.id[:8]} is {run.status}, so it has no model.")
     if run.kind not in ("run", "trial"):
-        raise LogitlabError(f"Run {run.id[:8]} ({run.name}) did not train a logitlab model.")
+        raise LogitlabError(
+            f"Run {run.id[:8]} ({run.name}) did not train a model. See its scores in `logitlab ui`."
+        )
     return run
 
 
