@@ -76,7 +76,7 @@ def _canvas() -> tuple[FigureCanvasAgg, Axes]:
 def _place(x: Axis, y: Axis) -> bool:
     """Make room for the tick labels, and say whether those below have to slant."""
     widest_x, widest_y = (max(len(text) for _, text in axis.ticks) for axis in (x, y))
-    slanted = widest_x * len(x.ticks) > 55
+    slanted = widest_x * len(x.ticks) > 45
     left, bottom = 0.075 + 0.0125 * max(4, widest_y), 0.13 + (0.011 * widest_x if slanted else 0)
     axes = _canvas()[1]
     axes.set_position((left, bottom, 0.96 - left, 0.85 - bottom))

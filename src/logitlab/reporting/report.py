@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from ..errors import shorten
 from ..evaluation.results import SCORE_NAMES, Columns, Results
 from ..scoring.model import Model
 from . import run_charts
@@ -42,7 +43,7 @@ def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes
         attention=[*results.warnings, *_doubts(results), *results.verdict[1:] * unconverged],
         data_lines=[
             data_line(results.facts),
-            *column_lines(results.facts.columns, 40),
+            *column_lines(results.facts.columns, 20),
             *results.notes,
         ],
         curves=run_charts.curve_charts(results.training),
@@ -87,15 +88,18 @@ def _forest(terms: list[dict[str, Any]], model: Model) -> tuple[list[Bar], list[
             bounds = [
                 None if term[end] is None else scale * term[end] for end in ("ci_low", "ci_high")
             ]
-            name = f"{term['class']}: {term['term']}" if many_classes else term["term"]
+            name = f"{shorten(term['class'], 20)}: {term['term']}" if many_classes else term["term"]
             rows.append((name, math.log(ratio), bounds))
-    rows = sorted(rows, key=lambda row: -abs(row[1]))[:_FOREST_ROWS]
+    # By what is certain of each effect, or the noise of rare levels would fill the plot.
+    rows = sorted(rows, key=lambda row: abs((row[2][0] or row[1]) - row[1]) - abs(row[1]))[
+        :_FOREST_ROWS
+    ]
     if not rows:
         return [], []
     widest = max(
         abs(value) for _, at, bounds in rows for value in (at, *bounds) if value is not None
     )
-    reach = 1.05 * max(min(widest, 2 * abs(rows[0][1])), math.log(1.25))
+    reach = 1.05 * max(min(widest, 2 * max(abs(at) for _, at, _ in rows)), math.log(1.25))
 
     def place(value: float) -> float:
         return round(50 + 50 * min(1, max(-1, value / reach)), 2)

@@ -60,7 +60,7 @@ def _by_class(lines: dict[str, Line]) -> list[Series]:
         ]
     width = 56 // max(1, len(lines))
     return [
-        Series(x, y, shorten(name, width), colour(n))
+        Series(x, y, shorten(name, width) * (len(lines) > 1), colour(n))
         for n, (name, (x, y)) in enumerate(lines.items())
     ]
 
