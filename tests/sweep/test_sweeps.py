@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,8 @@ from helpers import artifacts, children, client, customers, from_file, history, 
 
 import logitlab
 from logitlab import LogitlabError
-from logitlab.sweep import inputs, launchers
+from logitlab.cli import runs
+from logitlab.sweep import inputs, launchers, leaders
 
 pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -151,3 +153,13 @@ def test_trial_100_equals_its_config_alone_and_memory_stays_flat(monkeypatch):
     )
     last = next(run for run in children() if run.info.run_name == "seed=99")
     assert logitlab.load(last.info.run_id) == alone.model
+
+
+@pytest.mark.parametrize("more", ["seed=0,1", "split.folds=0,2"])
+def test_the_top_of_a_large_store_equals_the_full_ranking(more, monkeypatch, capsys):
+    done = sweep(f"dataset=blobs,pima optimizer=newton model.l2=0.001,0.01,0.1,1,10 {more}")
+    monkeypatch.setattr(leaders, "FETCHED", 4)
+    runs.run(["latest", "--json", "--top", "2"])
+    shown = pd.DataFrame(json.loads(capsys.readouterr().out))
+    columns = ["data", "rank", "seeds", "run_id"]
+    assert shown[columns].equals(done.table.query("rank <= 2")[columns].reset_index(drop=True))

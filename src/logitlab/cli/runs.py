@@ -4,18 +4,16 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..config.plan import SEED_KEYS
 from ..errors import LogitlabError, suggest
-from ..evaluation.results import LOWER_IS_BETTER, SCORE_NAMES, metric_name
+from ..evaluation.results import SCORE_NAMES
 from ..reporting.terminal import say
-from ..sweep.ranking import Entry, as_rows, best_of, differing_keys, entry_of, rank
-from ..sweep.records import DATA, SETTING
+from ..sweep.leaders import leading_runs
+from ..sweep.ranking import as_rows, best_of, differing_keys, entry_of, rank
+from ..sweep.records import DATA_KEY
 from ..sweep.summary import ranking_lines
 from ..tracking import reading
 from ..tracking.store import Store, locate
 from .options import parser_for, positive
-
-_FETCHED = 300  # fetching a run takes a millisecond, and a store may hold 100,000
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -37,14 +35,11 @@ def run(arguments: Sequence[str]) -> None:
     if options.sweep:
         parent = reading.find_sweep(store, options.sweep)
         score = options.sort or parent.params["rank"]
-        ended = (
-            run for run in reading.children(store, parent) if run.status in ("FINISHED", "FAILED")
-        )
-        entries = [entry_of(run, run.swept) for run in ended]
+        experiment_id, where = parent.experiment_id, f"tags.`{reading.PARENT}` = '{parent.id}'"
     else:
-        entries = _leading_entries(
-            store, _experiment_id(store, options.experiment), score, options.top
-        )
+        experiment_id, where = _experiment_id(store, options.experiment), f"tags.`{DATA_KEY}` != ''"
+    runs = leading_runs(store, experiment_id, where, score, options.top)
+    entries = [entry_of(run, run.swept if options.sweep else run.params) for run in runs]
     ranked = rank(entries, score)
     shown = [
         s
@@ -75,30 +70,3 @@ def _experiment_id(store: Store, name: str | None) -> str:
     if name not in experiments:
         raise LogitlabError(f"There is no experiment {name!r}. {suggest(name, experiments)}")
     return experiments[name]
-
-
-def _leading_entries(store: Store, experiment_id: str, score: str, top: int) -> list[Entry]:
-    """The best runs by the store's own sorting, each with all its other seeds."""
-    finished = f"attributes.status = 'FINISHED' and tags.`{DATA}` != ''"
-    direction, most = "ASC" if score in LOWER_IS_BETTER else "DESC", max(_FETCHED, 2 * top)
-    runs: dict[str, reading.StoredRun] = {}
-    for metric in (metric_name("val", score), f"cv/{score}"):
-        found = reading.search(
-            store, experiment_id, finished, f"metrics.`{metric}` {direction}", most
-        )
-        runs |= {run.id: run for run in found}
-        if len(found) < most:
-            break
-    entries = [entry_of(run, run.params) for run in runs.values()]
-    if len(runs) < most:
-        return entries
-    seeded = any(len({run.params[key] for run in runs.values()}) > 1 for key in SEED_KEYS)
-    if not seeded:
-        return entries
-    leaders = [runs[standing.run_id].tags[SETTING] for standing in rank(entries, score)[: 2 * top]]
-    wheres = (f"{finished} and tags.`{SETTING}` = '{setting}'" for setting in leaders)
-    return [
-        entry_of(run, run.params)
-        for where in wheres
-        for run in reading.search(store, experiment_id, where)
-    ]

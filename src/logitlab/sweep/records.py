@@ -20,6 +20,7 @@ from ..tracking.reading import KIND, PARENT, SWEPT
 from ..tracking.writing import Heading, Record
 
 TRIAL, SETTING, DATA, ERROR = (f"logitlab.{name}" for name in ("trial", "setting", "data", "error"))
+DATA_KEY = "logitlab.data_key"  # stands for DATA in a query, where users' text must not go
 _UNNAMED = ("tracking", "hydra", "resume", "predictions", "dataset", "experiment", "optimizer")
 
 
@@ -74,6 +75,10 @@ def versions() -> dict[str, str]:
     return {f"version.{name}": v for name, v in (found | {p: version(p) for p in packages}).items()}
 
 
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
 def heading_of(trial: Trial, data_hash: str, name: str, parent: str | None = None) -> Heading:
     config = trial.config
     tree = config.tree()
@@ -81,9 +86,8 @@ def heading_of(trial: Trial, data_hash: str, name: str, parent: str | None = Non
     tags = {
         KIND: "trial" if parent else "run",
         TRIAL: trial.key,
-        SETTING: hashlib.sha256(json.dumps([tree, data_hash], sort_keys=True).encode()).hexdigest()[
-            :24
-        ],
+        SETTING: _digest([tree, data_hash]),
+        DATA_KEY: _digest(data_label(config)),
         DATA: data_label(config),
         "data.hash": data_hash,
         **versions(),
