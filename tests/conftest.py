@@ -4,6 +4,7 @@ from pathlib import Path
 
 # Before mlflow and torch are imported. The tests run side by side, so each gets few threads.
 os.environ |= {
+    "LOGITLAB_DEBUG": "1",  # or a fault of our own would pass for a clear error
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
     "OMP_NUM_THREADS": "2",

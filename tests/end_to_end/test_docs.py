@@ -8,12 +8,15 @@ import pytest
 from helpers import ROOT, customers
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = sorted((ROOT / "tests/fixtures/version_1/examples").iterdir())
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES + RELEASED if BLOCK.search(page.read_text())],
+    ids=lambda page: f"{page.parent.name}/{page.name}",
 )
 def test_the_examples_run_in_order(page, store):
     for name, seed in (("customers.csv", 0), ("next_month.csv", 1)):

@@ -1,0 +1,127 @@
+"""A store that release 0.1.0 wrote, beside what that release printed for it."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+from helpers import ROOT, artifacts, children, client, stored_runs
+
+import logitlab
+from logitlab.cli import compare, evaluate, export, predict, report, runs
+
+TRAINED = ["binary", "multinomial", "pieces"]
+
+
+@pytest.fixture
+def ids():
+    shutil.unpack_archive(ROOT / "tests/fixtures/version_1/store.tar.xz", filter="data")
+    return json.loads(Path("expected/ids.json").read_text())
+
+
+@pytest.fixture
+def output_of(capfd):
+    def run(command, *arguments):
+        capfd.readouterr()
+        command.run(arguments)
+        return capfd.readouterr().out
+
+    return run
+
+
+def assert_scores_as_released(scored, name, tolerance=1e-12):
+    expected = pd.read_csv(f"expected/{name}.csv")[scored.columns]
+    pd.testing.assert_frame_equal(scored, expected, rtol=0, atol=tolerance, check_dtype=False)
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_a_run_scores_and_explains_as_it_did(ids, output_of, name):
+    scored = pd.read_csv(io.StringIO(output_of(predict, ids[name], "new.csv", "--explain")))
+    assert list(scored) == list(pd.read_csv(f"expected/{name}.csv"))
+    assert_scores_as_released(scored, name)
+    logitlab.load(ids[name]).save("saved_again.json")
+    assert logitlab.load("saved_again.json") == logitlab.load(ids[name])
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_a_run_replays_with_its_settings_on_its_split(ids, name):
+    again = logitlab.train(replay=ids[name])
+    old, new = (client().get_run(run_id).data for run_id in (ids[name], again.id))
+    assert old.params.items() <= new.params.items()
+    for tag in ("data.hash", "logitlab.trial", "logitlab.setting"):
+        assert new.tags[tag] == old.tags[tag]
+    stored = json.loads((artifacts(ids[name]) / "results.json").read_text())
+    assert again.results.facts.test_hash == stored["facts"]["test_hash"]
+    assert {key: new.metrics[key] for key in old.metrics} == pytest.approx(old.metrics, abs=1e-6)
+    assert_scores_as_released(again.model.predict("new.csv"), name, 1e-6)
+    numbers = ["coefficient", "std_error", "ci_low", "odds_ratio_per_sd"]
+    pd.testing.assert_frame_equal(
+        again.coefficients.set_index("term")[numbers],
+        pd.read_csv(artifacts(ids[name]) / "coefficients.csv", index_col="term")[numbers],
+        atol=1e-6,
+    )
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_a_run_reports_and_exports(ids, output_of, name):
+    output_of(report, ids[name], "-o", "report.html")
+    page, released = Path("report.html").read_text(), artifacts(ids[name]) / "report.html"
+    verdict = json.loads((artifacts(ids[name]) / "results.json").read_text())["verdict"][0]
+    assert verdict in page
+    assert page.count("<svg") == released.read_text().count("<svg")
+    output_of(export, ids[name], "exported")
+    rows = pd.read_csv("new.csv", dtype=str, keep_default_na=False)
+    assert_scores_as_released(mlflow.pyfunc.load_model("exported").predict(rows), name)
+
+
+def test_the_logged_model_still_loads(ids, monkeypatch):
+    logitlab.load(ids["binary"])  # points the moved store at its files
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path('mlflow.db').resolve()}")
+    model = mlflow.pyfunc.load_model(f"runs:/{ids['binary']}/model")
+    assert_scores_as_released(model.predict(pd.read_csv("new.csv")), "binary")
+
+
+def test_compare_and_runs_print_what_they_did(ids, output_of):
+    compared = output_of(compare, ids["binary"], ids["pieces"])
+    assert compared == Path("expected/compare.txt").read_text()
+    ranked = json.loads(output_of(runs, "--json"))
+    assert ranked == json.loads(Path("expected/runs.json").read_text())
+
+
+def test_an_old_run_is_compared_and_ranked_with_new_ones(ids, output_of):
+    new = logitlab.train("model.l2=10", replay=ids["binary"])
+    assert "on the same 80 test rows" in output_of(compare, ids["binary"], new.id)
+    ranked = pd.DataFrame(json.loads(output_of(runs, "--json"))).set_index("run_id")
+    assert ranked.data[new.id] == ranked.data[ids["binary"]]
+    assert ranked["rank"][new.id] > ranked["rank"][ids["binary"]]
+
+
+def test_an_evaluation_opens_and_repeats(ids, output_of):
+    output_of(evaluate, ids["binary"], "new.csv")
+    old, new = client().get_run(ids["evaluation"]), stored_runs()[-1]
+    assert {key: new.data.metrics[key] for key in old.data.metrics} == pytest.approx(
+        old.data.metrics
+    )
+    stored = logitlab.load(artifacts(ids["evaluation"]) / "model.json")
+    assert_scores_as_released(stored.predict("new.csv"), "binary")
+
+
+@pytest.mark.filterwarnings("ignore:Resuming")
+@pytest.mark.parametrize("name", ["grid", "search"])
+def test_an_interrupted_sweep_resumes(ids, output_of, name):
+    def trials():
+        return {r.info.run_id for r in children() if r.data.tags["mlflow.parentRunId"] == ids[name]}
+
+    kept = trials()
+    resumed = logitlab.train(f"resume={ids[name]}")
+    assert (len(kept), len(trials()), resumed.finished) == (2, 6, 6)
+    assert kept < trials()
+    whole = pd.read_json(f"expected/{name}.json")
+    listed = pd.read_json(io.StringIO(output_of(runs, ids[name], "--json")))
+    columns = ["data", "rank", "model.l2", "seeds", "score"]
+    pd.testing.assert_frame_equal(listed[columns], whole[columns], atol=1e-6)
+    assert list(resumed.table.run_id) == list(listed.run_id)
+    assert resumed.best.model == logitlab.load(ids[name])
