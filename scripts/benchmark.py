@@ -22,7 +22,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.csv
 
-from logitlab.tables.bundled import bundled_source
+from logitlab.data.bundled import bundled_source
 
 HERE = Path(__file__).resolve().parent
 STACK = [sys.executable, os.environ.get("BASELINE", HERE / "baselines/lightning_stack.py")]

@@ -15,8 +15,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
 
 import logitlab
+from logitlab.data.sources import Tables
 from logitlab.data.splits import split_rows
-from logitlab.tables.table import build_table, dataset_cells
 
 FILES = {
     "Telco-Customer-Churn.csv": "Churn",
@@ -30,7 +30,7 @@ FILES = {
 
 def aucs(settings: list[str]) -> list[float]:
     config = logitlab.compose(settings)
-    table = build_table(dataset_cells(config.dataset), config.dataset)
+    table = Tables()[config]
     folds = list(split_rows(table, config.split).folds)
     trees = HistGradientBoostingClassifier(random_state=0)
     runs = (logitlab.train(settings, f"features={kind}") for kind in ("linear", "piecewise"))

@@ -3,19 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .base.version import __version__
+
 if TYPE_CHECKING:
     from .api import compose, load, train
-    from .data.datamodule import DataModule
-    from .errors import LogitlabError
-    from .training.estimator import LogisticRegression
+    from .base.errors import LogitlabError
+    from .solver.estimator import LogisticRegression
+    from .training.datamodule import DataModule
     from .training.module import LogisticModule
 
-__version__ = "0.1.0"
 __all__ = [
     "DataModule",
     "LogisticModule",
     "LogisticRegression",
     "LogitlabError",
+    "__version__",
     "compose",
     "load",
     "train",
@@ -23,10 +25,10 @@ __all__ = [
 
 # Imported on first use: torch and mlflow take seconds, and `predict` needs neither.
 _HOMES = {
-    "DataModule": ".data.datamodule",
+    "DataModule": ".training.datamodule",
     "LogisticModule": ".training.module",
-    "LogisticRegression": ".training.estimator",
-    "LogitlabError": ".errors",
+    "LogisticRegression": ".solver.estimator",
+    "LogitlabError": ".base.errors",
     "compose": ".api",
     "load": ".api",
     "train": ".api",

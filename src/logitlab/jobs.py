@@ -1,27 +1,39 @@
 """What goes to a worker, and what comes back. Importing these does not import torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+import pyarrow as pa
 
-    from .config.plan import Trial
-    from .data.problem import Problem
+from .base.types import Curves, Files
+from .config.plan import Trial
+from .data.problem import Problem
+from .evaluation.results import Results
+from .model.fitted import Model
 
 
 @dataclass(frozen=True)
 class Job:
-    trials: tuple["Trial", ...]
-    problem: "Problem"
+    """A stack of trials and their data."""
+
+    trials: Sequence[Trial]
+    problem: Problem
 
 
 @dataclass(frozen=True)
-class Outcome:
-    trial: "Trial"
-    metrics: dict[str, float] = field(default_factory=dict)
-    curves: dict[str, list[float]] = field(default_factory=dict)
-    files: dict[str, bytes] = field(default_factory=dict)
-    verdict: tuple[str, ...] = ()
-    error: str | None = None
-    predictions: "pa.Table | None" = None
+class Trained:
+    trial: Trial
+    model: Model
+    results: Results
+    files: Files
+    predictions: pa.Table | None
+
+
+@dataclass(frozen=True)
+class Failed:
+    trial: Trial
+    error: str
+    curves: Curves = field(default_factory=dict)
+
+
+Outcome = Trained | Failed

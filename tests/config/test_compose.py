@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from logitlab import LogitlabError, compose
-from logitlab.config.plan import stack_key
+from logitlab.config.sameness import stack_key
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_a_setting_applies_where_it_can_without_duplicate_trials():
 def test_rate_penalty_and_schedule_share_a_stack():
     keys = "optimizer=sgd,adam optimizer.lr=0.001,0.01,0.1 model.l2=0,0.01 scheduler=constant,step"
     trials = plan(*keys.split(), sweep=True).trials
-    assert (len(trials), len(set(map(stack_key, trials)))) == (24, 2)
+    assert (len(trials), len({stack_key(trial.config) for trial in trials})) == (24, 2)
 
 
 @pytest.mark.parametrize(

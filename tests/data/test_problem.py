@@ -1,13 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import config_for, customers, evaluate, problem_for
+from helpers import customers, evaluate, problem_for, scored_test_rows, table_for
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logitlab import LogitlabError, limits
-from logitlab.predictor import Predictor
-from logitlab.tables.table import build_table, dataset_cells
+from logitlab import LogitlabError
+from logitlab.base import limits
+from logitlab.data.balance import balanced
+from logitlab.model.predictor import Predictor
 
 BALANCES = ["weights", "oversample", "undersample", "both"]
 
@@ -37,14 +38,14 @@ def test_held_out_values_change_nothing_that_is_fitted():
     first, second = (
         evaluate("features=piecewise", "balance=both", data=f).model for f in (frame, changed)
     )
-    assert (first.encoder, first.weights) == (second.encoder, second.weights)
+    assert (first.terms, first.intercepts) == (second.terms, second.intercepts)
 
 
 @pytest.mark.parametrize("balance", BALANCES[1:])
 def test_resampling_happens_after_the_split_and_keeps_labels_with_their_rows(balance):
     overrides = ("dataset=churn_simulated", f"balance={balance}")
-    problem, dataset = problem_for(*overrides), config_for(*overrides).dataset
-    table, fitted = build_table(dataset_cells(dataset), dataset), problem.final.fitted
+    problem, table = problem_for(*overrides), table_for(*overrides)
+    fitted = balanced(problem.final, balance, 0).train
     assert len(set(np.bincount(fitted.labels))) == 1
     assert set(fitted.rows) <= set(problem.final.train.rows)
     np.testing.assert_array_equal(
@@ -68,8 +69,10 @@ def test_balancing_moves_the_threshold_and_keeps_probabilities_calibrated(balanc
         .assign(y=np.arange(5000) % 20 == 0)
     )
     fitted = evaluate(f"balance={balance}", data=frame)
-    assert np.exp(fitted.test.log_chances[1]).mean() == pytest.approx(0.05, abs=0.005)
-    assert 0.3 < fitted.test.called.mean() < 0.7
+    assert np.exp(scored_test_rows(fitted).log_probabilities[1]).mean() == pytest.approx(
+        0.05, abs=0.005
+    )
+    assert 0.3 < scored_test_rows(fitted).predicted.mean() < 0.7
 
 
 def test_balancing_many_classes():
@@ -78,7 +81,9 @@ def test_balancing_many_classes():
     frame = pd.DataFrame({"x": rng.normal(labels), "y": labels})
     fitted = evaluate("balance=weights", data=frame)
     np.testing.assert_allclose(
-        np.exp(fitted.test.log_chances).mean(axis=1), np.bincount(labels) / 3450, atol=0.015
+        np.exp(scored_test_rows(fitted).log_probabilities).mean(axis=1),
+        np.bincount(labels) / 3450,
+        atol=0.015,
     )
     assert min(fitted.results.assessment.by_class["recall"]) > 0.2
 
@@ -103,8 +108,10 @@ def test_oversampled_noise_cross_validates_to_chance():
 def test_a_large_offset_changes_no_prediction():
     frame = customers()
     moved = frame.assign(age=frame.age + 1.7e9)
-    chances = [Predictor(evaluate(data=f).model).predict(f).probability_yes for f in (frame, moved)]
-    np.testing.assert_allclose(*chances, atol=1e-6)
+    probabilities = [
+        Predictor(evaluate(data=f).model).predict(f).probability_yes for f in (frame, moved)
+    ]
+    np.testing.assert_allclose(*probabilities, atol=1e-6)
 
 
 def test_groups_stay_on_one_side():
@@ -113,7 +120,7 @@ def test_groups_stay_on_one_side():
     assert "clinic" not in problem.final.encoder.inputs
     for train, held in [
         (problem.final.train, problem.test),
-        *((f.train, f.val) for f in problem.folds),
+        *((f.train, f.val) for f in problem.folds()),
     ]:
         assert not set(frame.clinic[train.rows]) & set(frame.clinic[held.rows])
 
@@ -126,7 +133,7 @@ def test_time_tests_on_the_latest_rows():
     problem = problem_for("split.time=day", "split.folds=3", data=frame)
     for train, held in [
         (problem.final.train, problem.test),
-        *((f.train, f.val) for f in problem.folds),
+        *((f.train, f.val) for f in problem.folds()),
     ]:
         assert days[train.rows].max() < days[held.rows].min()
 
@@ -134,10 +141,10 @@ def test_time_tests_on_the_latest_rows():
 def test_each_fold_fits_its_own_encoder():
     frame = customers()
     problem = problem_for("split.folds=3", data=frame)
-    assert sorted(np.concatenate([fold.val.rows for fold in problem.folds])) == list(
+    assert sorted(np.concatenate([fold.val.rows for fold in problem.folds()])) == list(
         problem.final.train.rows
     )
-    for fold in problem.folds:
+    for fold in problem.folds():
         assert fold.encoder.inputs["spend"].center == pytest.approx(
             frame.spend[fold.train.rows].mean()
         )

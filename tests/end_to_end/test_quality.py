@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, config_for, evaluate, from_file, problem_for, real_file
+from helpers import ROOT, evaluate, from_file, problem_for, r_data, real_file, table_for
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -11,10 +11,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from logitlab.tables.table import build_table, dataset_cells
-
 RECIPES = [
     ("churn_resampled", [], {"roc_auc": 0.77, "balanced_accuracy": 0.70}),
+    ("churn_resampled", ["dataset=churn_simulated"], {"roc_auc": 0.77, "balanced_accuracy": 0.70}),
     ("blobs_sgd", [], {"accuracy": 0.98}),
     ("iris_petals", [], {"accuracy": 0.933}),
     ("iris_petals", ["dataset.columns=[]"], {"accuracy": 0.95}),
@@ -29,7 +28,7 @@ def test_every_recipe_has_a_target():
 
 @pytest.mark.parametrize(("recipe", "more", "targets"), RECIPES)
 def test_recipes_over_ten_splits(recipe, more, targets):
-    if recipe == "churn_resampled":
+    if recipe == "churn_resampled" and not more:
         real_file("data_regression.csv")
     runs = (evaluate(f"experiment={recipe}", f"split.seed={seed}", *more) for seed in range(10))
     means = pd.DataFrame(run.results.assessment.scores for run in runs).mean()
@@ -37,8 +36,7 @@ def test_recipes_over_ten_splits(recipe, more, targets):
 
 
 def scikit_learns_auc(*overrides):
-    dataset, problem = config_for(*overrides).dataset, problem_for(*overrides)
-    table = build_table(dataset_cells(dataset), dataset)
+    table, problem = table_for(*overrides), problem_for(*overrides)
     X, y, train, test = table.features, table.labels, problem.final.train.rows, problem.test.rows
     encoder = make_column_transformer(
         (
@@ -48,11 +46,11 @@ def scikit_learns_auc(*overrides):
         (OneHotEncoder(handle_unknown="ignore"), X.select_dtypes("category").columns),
     )
     model = make_pipeline(encoder, LogisticRegression(max_iter=2000)).fit(X.iloc[train], y[train])
-    chances = model.predict_proba(X.iloc[test])
-    return np.mean([roc_auc_score(y[test] == k, chances[:, k]) for k in np.unique(y[test])])
+    probabilities = model.predict_proba(X.iloc[test])
+    return np.mean([roc_auc_score(y[test] == k, probabilities[:, k]) for k in np.unique(y[test])])
 
 
-@pytest.mark.parametrize("dataset", ["iris", "churn", "pima", "ads"])
+@pytest.mark.parametrize("dataset", ["iris", "churn", "churn_simulated", "pima", "ads"])
 def test_default_optimizers_match_scikit_learn(dataset):
     if dataset == "churn":
         real_file("data_regression.csv")
@@ -97,3 +95,25 @@ def test_real_files_need_only_a_path_and_a_target(name, target, rows, columns):
     )
     assert results.metrics["test/roc_auc"] >= scikit_learns_auc(*overrides) - 0.01
     assert any("Likely leak: CLM_AMT" in line for line in results.warnings) == ("claim" in name)
+
+
+@pytest.mark.parametrize(
+    ("package", "name", "target", "rows", "columns"),
+    [
+        ("modeldata", "wa_churn", "churn", 7043, 19),
+        ("modeldata", "mlc_churn", "churn", 5000, 19),
+        ("modeldata", "credit_data", "Status", 4454, 13),
+        ("modeldata", "attrition", "Attrition", 1470, 30),
+        ("palmerpenguins", "penguins", "species", 344, 7),
+        ("carData", "TitanicSurvival", "survived", 1309, 3),
+        ("ISLR", "Default", "default", 10000, 3),
+        ("MASS", "fgl", "type", 214, 9),
+    ],
+)
+def test_rs_data_sets_need_only_a_path_and_a_target(package, name, target, rows, columns):
+    r_data(package, name).to_csv("table.csv", index=False, na_rep="NA")
+    overrides = from_file("table.csv", target)
+    trained = evaluate(*overrides)
+    metrics = trained.results.metrics
+    assert (metrics["data/rows"], len(trained.model.encoder.inputs)) == (rows, columns)
+    assert metrics["test/roc_auc"] >= scikit_learns_auc(*overrides) - 0.01

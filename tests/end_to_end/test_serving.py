@@ -1,8 +1,10 @@
 import json
 import os
 import sys
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import grimp
 import mlflow
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import requests
 from helpers import answers, background, command, customers, free_port, wait_until
 
 import logitlab
+from logitlab.tracking.models import REQUIREMENTS, save_model
 
 ROWS = pd.DataFrame(
     {
@@ -33,6 +36,27 @@ def test_the_logged_model_agrees_with_predict(store, monkeypatch):
     assert not [
         path for path in Path("mlartifacts").rglob("*") if path.suffix in (".pkl", ".pt", ".pickle")
     ]
+
+
+def test_the_mlflow_model_reads_every_kind_of_file_with_its_own_code(store):
+    run = logitlab.train(data=customers(), target="y")
+    save_model(Path("model"), run.files["model.json"])
+    model, rows = mlflow.pyfunc.load_model("model"), customers(9, seed=1)
+    rows.to_csv("a.csv", index=False)
+    rows.to_parquet("a.parquet")
+    rows.to_excel("a.xlsx", index=False)
+    for name in ("a.csv", "a.parquet", "a.xlsx"):
+        assert model.predict(name).equals(run.model.predict(rows))
+
+
+def test_the_mlflow_model_requires_all_that_its_code_imports():
+    graph = grimp.build_graph("logitlab", include_external_packages=True, cache_dir=None)
+    needed = graph.find_upstream_modules("logitlab.model", as_package=True)
+    needed |= graph.find_upstream_modules("logitlab.tables", as_package=True)
+    foreign = {name for name in needed if "logitlab" not in name} - sys.stdlib_module_names
+    distributions = packages_distributions()
+    required = {distributions[name][0].replace("_", "-").lower() for name in foreign}
+    assert required == set(REQUIREMENTS) - {"mlflow"}
 
 
 @pytest.mark.slow

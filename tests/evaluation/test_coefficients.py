@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import ALL_ROWS, customers, evaluate, from_file, real_file, terms_of
+from helpers import ALL_ROWS, customers, evaluate, from_file, r_data, real_file, terms_of
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 from scipy.special import expit
+from statsmodels.datasets import spector
 
-from logitlab.predictor import Predictor
+from logitlab.model.predictor import Predictor
 
 
 def test_a_binary_fit_equals_statsmodels():
@@ -60,6 +61,24 @@ def test_a_multinomial_fit_equals_statsmodels():
             ours[["coefficient", "std_error", "p_value"]], expected, rtol=1e-5
         )
     assert fitted.results.metrics["fit/aic"] == pytest.approx(theirs.aic)
+
+
+def test_greenes_published_table():
+    """Spector and Mazzeo's data, as in Greene's Econometric Analysis."""
+    fitted = evaluate(*ALL_ROWS, data=spector.load_pandas().data.rename(columns={"GRADE": "y"}))
+    terms = terms_of(fitted)
+    assert list(terms.coefficient) == pytest.approx([-13.021, 2.826, 0.095, 2.379], abs=5e-4)
+    assert list(terms.std_error) == pytest.approx([4.931, 1.263, 0.142, 1.065], abs=5e-4)
+    assert fitted.results.metrics["fit/deviance"] == pytest.approx(2 * 12.890, abs=1e-3)
+
+
+def test_the_published_table_of_credit_defaults():
+    """Table 4.3 of An Introduction to Statistical Learning."""
+    frame = r_data("ISLR", "Default").rename(columns={"default": "y"})
+    terms = terms_of(evaluate(*ALL_ROWS, data=frame.assign(income=frame.income / 1000)))
+    terms = terms.loc[["intercept", "balance", "income", "student=Yes"]]
+    assert list(terms.coefficient) == pytest.approx([-10.8690, 0.0057, 0.0030, -0.6468], abs=1e-4)
+    assert list(terms.std_error) == pytest.approx([0.4923, 0.0002, 0.0082, 0.2362], abs=1e-4)
 
 
 def test_the_published_admissions_table():

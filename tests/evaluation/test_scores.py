@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from helpers import customers, evaluate, problem_for
+from helpers import customers, evaluate, problem_for, scored_test_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
@@ -13,11 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from logitlab.config.schema import Costs
+from logitlab.data.bundled import bundled_source
 from logitlab.evaluation.assessment import assess, scores_of
 from logitlab.evaluation.paired import differences
 from logitlab.evaluation.scores import Scored, interval
-from logitlab.evaluation.thresholds import choose_threshold
-from logitlab.tables.bundled import bundled_source
+from logitlab.training.thresholds import choose_threshold
 
 
 def draw(rng, rows, classes=2, strength=1.5):
@@ -32,23 +32,25 @@ def test_scores_equal_scikit_learns(seed, classes, ties):
     if ties:
         repeated = scored.logits[:, np.arange(150) % 20]
         scored = Scored(scored.labels, repeated, repeated.argmax(axis=0))
-    y, called, chances = scored.labels, scored.called, softmax(scored.logits.T, axis=1)
+    y, predicted, probabilities = scored.labels, scored.predicted, softmax(scored.logits.T, axis=1)
     two = classes == 2
     found = assess("test", scored, list("abcde"[:classes]), np.bincount(y))
     assert found.scores == pytest.approx(
         {
-            "accuracy": metrics.accuracy_score(y, called),
-            "balanced_accuracy": metrics.balanced_accuracy_score(y, called),
+            "accuracy": metrics.accuracy_score(y, predicted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(y, predicted),
             "roc_auc": metrics.roc_auc_score(
-                y, chances[:, 1] if two else chances, multi_class="ovr"
+                y, probabilities[:, 1] if two else probabilities, multi_class="ovr"
             ),
-            "f1": metrics.f1_score(y, called, average="binary" if two else "macro"),
-            "log_loss": metrics.log_loss(y, chances),
-            "brier": metrics.brier_score_loss(y, chances[:, 1] if two else chances),
+            "f1": metrics.f1_score(y, predicted, average="binary" if two else "macro"),
+            "log_loss": metrics.log_loss(y, probabilities),
+            "brier": metrics.brier_score_loss(y, probabilities[:, 1] if two else probabilities),
         }
     )
-    assert found.confusion == metrics.confusion_matrix(y, called).tolist()
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(y, called, zero_division=0)
+    assert found.confusion == metrics.confusion_matrix(y, predicted).tolist()
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        y, predicted, zero_division=0
+    )
     for name, expected in {"precision": precision, "recall": recall, "f1": f1}.items():
         assert [value or 0 for value in found.by_class[name]] == pytest.approx(expected)
 
@@ -74,7 +76,7 @@ def test_curves_lift_and_calibration():
 
 def test_the_calibration_slope_of_an_overconfident_model():
     scored = draw(np.random.default_rng(0), 5000)
-    bold = Scored(scored.labels, 20 * scored.logits, scored.called)
+    bold = Scored(scored.labels, 20 * scored.logits, scored.predicted)
     assert assess("test", bold, ["a", "b"], np.ones(2)).calibration_slope == pytest.approx(
         0.05, rel=0.1
     )
@@ -104,7 +106,7 @@ def test_intervals_cover_the_truth_about_95_times_in_100(rows, classes, strength
 def test_intervals_count_a_group_once():
     scored = draw(np.random.default_rng(0), 100)
     groups = np.arange(100).repeat(10)
-    copies = Scored(scored.labels[groups], scored.logits[:, groups], scored.called[groups])
+    copies = Scored(scored.labels[groups], scored.logits[:, groups], scored.predicted[groups])
     for name, estimate in scored.estimates.items():
         assert interval(copies.estimates[name], groups) == pytest.approx(
             interval(estimate), abs=1e-4
@@ -130,15 +132,17 @@ def test_a_paired_comparison_finds_real_differences_and_few_false_ones():
 @pytest.mark.parametrize("rule", ["f1", "youden", Costs(false_negative=5)])
 def test_a_threshold_is_the_best_of_all_cuts(rule):
     scored = draw(np.random.default_rng(0), 120)
-    y, chances = scored.labels, expit(scored.log_odds[1])
+    y, probabilities = scored.labels, expit(scored.log_odds[1])
 
     def merit(threshold):
-        called = chances > threshold
+        predicted = probabilities > threshold
         if isinstance(rule, Costs):
-            return -(called & (y == 0)).sum() - 5 * (~called & (y == 1)).sum()
-        return (metrics.f1_score if rule == "f1" else metrics.balanced_accuracy_score)(y, called)
+            return -(predicted & (y == 0)).sum() - 5 * (~predicted & (y == 1)).sum()
+        return (metrics.f1_score if rule == "f1" else metrics.balanced_accuracy_score)(y, predicted)
 
-    assert merit(choose_threshold(rule, scored)) == pytest.approx(max(map(merit, [0, *chances])))
+    assert merit(choose_threshold(rule, y, scored.log_odds[1])) == pytest.approx(
+        max(map(merit, [0, *probabilities]))
+    )
 
 
 @pytest.mark.parametrize("split", ["split.val=0.2", "split.folds=3"])
@@ -156,9 +160,9 @@ def test_test_rows_play_no_part_in_a_threshold(split):
 def test_the_cost_of_errors_is_given_beside_that_of_no_model():
     fitted = evaluate("dataset=pima", "threshold.false_negative=5")
     (_, false_alarms), (missed, _) = metrics.confusion_matrix(
-        fitted.test.labels, fitted.test.called
+        scored_test_rows(fitted).labels, scored_test_rows(fitted).predicted
     )
-    expected = f"cost {false_alarms + 5 * missed}, against 270 for calling no row and 100 for"
+    expected = f"cost {false_alarms + 5 * missed}, against 270 for flagging no row and 100 for"
     assert expected in fitted.results.notes[-1]
 
 
@@ -169,7 +173,8 @@ def test_a_given_threshold_wins_over_balancing():
 def test_cross_validation_equals_scikit_learns():
     frame = bundled_source("blobs", None).rename(columns={"blob": "y"})
     folds = [
-        (fold.train.rows, fold.val.rows) for fold in problem_for("split.folds=5", data=frame).folds
+        (fold.train.rows, fold.val.rows)
+        for fold in problem_for("split.folds=5", data=frame).folds()
     ]
     pipeline = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-10))
     losses = -cross_val_score(

@@ -15,7 +15,7 @@ from logitlab.reporting import png
 from logitlab.reporting.charts import number_axis
 from logitlab.reporting.report import report_html
 from logitlab.reporting.run_charts import confusion_chart, curve_charts, roc_chart
-from logitlab.sweep.records import markdown
+from logitlab.tracking.records import markdown
 
 LABELS = ["<50K", ">50K", "猫", "$x^$", "<b>", "${seed}", "=1+1"]
 

@@ -12,11 +12,21 @@ import pandas as pd
 import pytest
 import torch
 import yaml
-from helpers import artifacts, client, customers, free_port, from_file, history, stored_runs
+from helpers import (
+    artifacts,
+    client,
+    config_for,
+    customers,
+    free_port,
+    from_file,
+    history,
+    problem_for,
+    stored_runs,
+)
 
 import logitlab
 from logitlab import LogitlabError
-from logitlab.reporting import assessment_files
+from logitlab.training.fit import cross_validate
 from logitlab.training.stopping import Stopping
 
 pytestmark = pytest.mark.usefixtures("store")
@@ -80,7 +90,7 @@ def test_a_refused_run_leaves_nothing_behind(mistake):
 
 def test_an_error_after_the_fit_fails_the_run_and_latest_passes_it_over(monkeypatch):
     good = logitlab.train()
-    monkeypatch.setattr(assessment_files, "png_of", lambda _: 1 / 0)
+    monkeypatch.setattr("logitlab.reporting.artifacts.png_of", lambda _: 1 / 0)
     monkeypatch.delenv("LOGITLAB_DEBUG", raising=False)
     with pytest.raises(LogitlabError, match="ZeroDivisionError"):
         logitlab.train("dataset=pima")
@@ -165,17 +175,10 @@ def test_predictions_are_written_on_request():
 
 
 def test_folds_with_patience_refit_for_the_median_best_epoch():
-    from helpers import config_for, problem_for
-
-    from logitlab.training.fit import fit_stack
-
     overrides = ("dataset=pima", "split.folds=3", "trainer.patience=4")
-    problem = problem_for(*overrides)
-    best = [
-        fit_stack([config_for(*overrides)], problem, fold, [None])[0].epoch
-        for fold in problem.folds
-    ]
-    assert len(logitlab.train(*overrides).results.training.curves["train/loss"]) == np.median(best)
+    (folds,) = cross_validate([config_for(*overrides)], problem_for(*overrides))
+    curve = logitlab.train(*overrides).results.training.curves["train/loss"]
+    assert len(curve) == np.median([fold.epoch for fold in folds])
 
 
 def test_a_deleted_experiment_says_how_to_restore_it():

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import config_for, evaluate, plan, problem_for
+from helpers import config_for, evaluate, plan, table_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightning.pytorch import Trainer
@@ -11,7 +11,8 @@ from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 
 import logitlab
 from logitlab import LogitlabError
-from logitlab.training.fit import fit_stack
+from logitlab.training.descent import descend
+from logitlab.training.fitted import Diverged
 from logitlab.training.optimizers import check_rules
 
 
@@ -40,7 +41,7 @@ def test_training_follows_a_plain_torch_loop(dataset, name, options):
     )
     config = config_for(*overrides.split(), "scheduler=step", "scheduler.step_size=2")
     data = logitlab.DataModule(config)
-    (fit,) = fit_stack([config], data.problem, data.fold, [None])
+    (fit,) = descend([config], data)
 
     layer = torch.nn.Linear(data.fold.encoder.width - 1, len(fit.weights), dtype=torch.float64)
     for parameter in layer.parameters():
@@ -88,12 +89,12 @@ def test_a_trial_in_a_stack_equals_the_same_trial_alone(
         "trainer.max_epochs=35",
     ]
     configs = [trial.config for trial in plan(*overrides, *sweep.split(), sweep=True).trials]
-    problem = problem_for(*overrides)
-    stacked = fit_stack(configs, problem, problem.final, [None] * len(configs))
+    data = logitlab.DataModule(configs[0])
+    stacked = descend(configs, data)
     for config, together in zip(configs, stacked):
-        assert (together.weights is None) == (config.optimizer.lr > 1)
-        if together.weights is not None:
-            (alone,) = fit_stack([config], problem, problem.final, [None])
+        assert isinstance(together, Diverged) == (config.optimizer.lr > 1)
+        if not isinstance(together, Diverged):
+            (alone,) = descend([config], data)
             np.testing.assert_allclose(together.weights, alone.weights, atol=1e-6)
             for name, curve in alone.curves.items():
                 np.testing.assert_allclose(together.curves[name], curve, atol=1e-6)
@@ -119,6 +120,35 @@ def test_a_stock_trainer_with_stock_callbacks(optimizer):
     )
     assert trainer.test(best, data)[0]["test/accuracy"] > 0.7
     assert best.predictor().predict([[6, 148, 72, 35, 0, 33.6, 0.627, 50]]).prediction[0] == "1"
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "threshold.false_negative=5",
+        "threshold=f1 split.folds=3",
+        "balance=both",
+        "model.l2=0 dataset.columns=[Glucose,Age,Twice]",
+    ],
+)
+def test_the_modules_predictor_is_finished_as_a_runs_model_is(overrides):
+    table = table_for("dataset=pima")
+    frame = table.features.assign(Twice=lambda f: 2 * f.Age, y=table.labels)
+    settings = ["optimizer=newton", *overrides.split()]
+    config = config_for(*settings, data=frame)
+    data = logitlab.DataModule(config, frame)
+    module = logitlab.LogisticModule(config, data)
+    Trainer(max_epochs=100, accelerator="cpu", barebones=True).fit(module, data)
+    ours, tracked = module.predictor().model, evaluate(*settings, data=frame).model
+    assert ours.threshold == pytest.approx(tracked.threshold)
+    assert (ours.threshold == 0.5) == ("model.l2" in overrides)
+    np.testing.assert_allclose(ours.weights, tracked.weights, atol=1e-9)
+
+
+def test_the_module_takes_one_config():
+    configs = [logitlab.compose("optimizer=newton", f"model.l2={l2}") for l2 in (0.1, 10)]
+    with pytest.raises(LogitlabError, match="one config"):
+        logitlab.LogisticModule(configs, logitlab.DataModule(configs[0]))
 
 
 def test_the_schedules():
@@ -188,9 +218,7 @@ def test_a_short_run_says_that_it_has_not_converged():
 
 def test_seed_zero_is_a_seed_like_any_other():
     def weights(seed):
-        return evaluate(
-            f"seed={seed}", "trainer.batch_size=8", "trainer.max_epochs=2"
-        ).model.weights
+        return evaluate(f"seed={seed}", "trainer.batch_size=8", "trainer.max_epochs=2").model
 
     assert weights(0) == weights(0) != weights(1)
 

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from .. import __version__
-from ..errors import describe, reraise_if_debugging, suggest
+from ..base.errors import describe, reraise_if_debugging
+from ..base.version import __version__
+from ..base.wording import suggest
 
 COMMANDS = {
     "train": "train a model, or with -m a sweep",

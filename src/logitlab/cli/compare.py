@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..errors import LogitlabError, counted, shorten
+from ..base.errors import LogitlabError
+from ..base.wording import counted, shorten
 from .options import RUN, parser_for
 
 
@@ -12,8 +13,8 @@ def run(arguments: Sequence[str]) -> None:
     parser.add_argument("b", metavar="B", help=RUN)
     options = parser.parse_args(arguments)
 
-    from ..evaluation.paired import differences, unpack
-    from ..evaluation.results import SCORE_NAMES, results_from_json
+    from ..evaluation.paired import TEST_SCORES, differences, unpack
+    from ..evaluation.results import RESULTS_JSON, SCORE_NAMES
     from ..reporting.terminal import say, table
     from ..tracking.reading import find_trained, read_file
     from ..tracking.store import locate
@@ -34,7 +35,7 @@ def run(arguments: Sequence[str]) -> None:
         "",
     )
 
-    facts = [results_from_json(read_file(store, run.id, "results.json")).facts for run in runs]
+    facts = [RESULTS_JSON.read(read_file(store, run.id, RESULTS_JSON.name)).facts for run in runs]
     if not all(fact.split_rows["test"] for fact in facts):
         raise LogitlabError("A run without test rows cannot be compared.")
     if facts[0].test_hash != facts[1].test_hash:
@@ -42,9 +43,7 @@ def run(arguments: Sequence[str]) -> None:
             "These runs have different test rows, so their scores cannot be paired. Train both "
             "on the same rows and classes, with the same split.seed and split.test."
         )
-    (first, groups), (second, _) = (
-        unpack(read_file(store, run.id, "test_scores.npz")) for run in runs
-    )
+    (first, groups), (second, _) = (unpack(read_file(store, run.id, TEST_SCORES)) for run in runs)
     found = differences(first, second, groups)
     rows = [
         [

@@ -1,10 +1,10 @@
 """logitlab explore"""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from ..errors import shorten
+from ..base.wording import shorten
 from . import resume_collecting
 from .options import add_reading_options, parser_for, reading_from, write_page
 
@@ -24,10 +24,12 @@ def run(arguments: Sequence[str]) -> None:
 
     from ..config.compose import Composer
     from ..config.plan import make_plan
+    from ..data.sources import Origin, load_cells, settings_for
     from ..reporting.explore import explore_html
     from ..reporting.terminal import say, table
+    from ..tables.cells import Reading
     from ..tables.profile import profile_of
-    from ..tables.table import dataset_cells
+    from ..tables.table import Roles
 
     composer = Composer()
     is_named = not Path(options.file).is_file() and options.file in composer.options("dataset")
@@ -36,15 +38,17 @@ def run(arguments: Sequence[str]) -> None:
         if is_named
         else ["dataset=file", f"dataset.path='{options.file}'"]
     )
-    dataset = make_plan([*source, *options.settings], False, composer).trials[0].config.dataset
-    given = asdict(reading_from(options)) | {"target": options.target}
-    dataset = dataset.model_copy(
-        update={
-            k: v for k, v in given.items() if hasattr(dataset, k) and (v or (k, v) == ("header", 0))
-        }
-    )
+    config = make_plan([*source, *options.settings], False, composer).trials[0].config
+    flags = asdict(reading_from(options)) | {"target": options.target}
+    given = {
+        k: v
+        for k, v in flags.items()
+        if k in dict(config.dataset) and (v or (k, v) == ("header", 0))
+    }
+    config = config.model_copy(update={"dataset": config.dataset.model_copy(update=given)})
     resume_collecting()
-    profile = profile_of(dataset_cells(dataset), dataset)
+    cells = load_cells(settings_for(Origin, config), settings_for(Reading, config))
+    profile = profile_of(cells, replace(settings_for(Roles, config), group=None, time=None))
 
     rows = [(shorten(name, 40), *rest) for name, *rest in profile.columns[:_SHOWN_COLUMNS]]
     say(*profile.heading, "", *table(["column", "type", "blanks", "contents"], rows, (0, 1, 3)))

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import LogitlabError
+from ..base.errors import LogitlabError
 from .options import RUN, parser_for
 
 _FILES = ("model.json", "config.yaml", "coefficients.csv")

@@ -62,8 +62,8 @@ def reading_from(options: argparse.Namespace) -> "Reading":
 
 
 def write_page(path: Path, page: bytes) -> None:
-    from ..errors import LogitlabError
-    from ..files import replacing
+    from ..base.errors import LogitlabError
+    from ..base.files import replacing
 
     if path.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite someone's data
         raise LogitlabError(f"Cannot write {path}: name an .html file.")

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import LogitlabError, counted
+from ..base.errors import LogitlabError
+from ..base.wording import counted
 from . import resume_collecting
 from .options import RUN, add_reading_options, names_in, parser_for, positive, reading_from
 
@@ -32,7 +33,7 @@ def run(arguments: Sequence[str]) -> None:
         "--of", metavar="CLASS", help="the class that --top ranks by (default: the event)"
     )
     parser.add_argument(
-        "--explain", action="store_true", help="add the columns that pushed each score most"
+        "--explain", action="store_true", help="add the columns that contributed most to each score"
     )
     parser.add_argument(
         "--keep", default="", metavar="A,B", help="input columns to carry over, or all"
@@ -40,9 +41,9 @@ def run(arguments: Sequence[str]) -> None:
     add_reading_options(parser)
     options = parser.parse_intermixed_args(arguments)
 
-    from ..api import locate_model
-    from ..predictor import Tally, top_rows
+    from ..model.predictor import Tally, top_rows
     from ..reporting.terminal import tell
+    from ..runs.lookup import locate_model
     from ..tables.labels import find_level
     from ..tables.writer import check_output, write_tables
 
@@ -51,12 +52,11 @@ def run(arguments: Sequence[str]) -> None:
     source = _source(options.file, options.row)
     predictor, stored = locate_model(options.model, options.uri)
     resume_collecting()
-    tally = Tally()
+    tally, classes = Tally(), predictor.classes
     tables = predictor.score(
         source, reading_from(options), tally, names_in(options.keep), options.explain
     )
     if options.top:
-        classes = predictor.classes
         if options.of is None and len(classes) > 2:
             raise LogitlabError(f"With {len(classes)} classes, --top needs --of CLASS.")
         event = classes[1 if options.of is None else find_level(options.of, classes, "--of")]
@@ -65,11 +65,9 @@ def run(arguments: Sequence[str]) -> None:
     tell(*tally.lines())
     if stored or options.output:
         origin = f" with run {stored.id[:8]} ({stored.name})" if stored else ""
-        called = f"; {tally.events:,} predicted {predictor.classes[1]}" * (
-            len(predictor.classes) == 2
-        )
+        events = f"; {tally.events:,} predicted {classes[1]}" if len(classes) == 2 else ""
         written = f" Wrote {options.output}." if options.output else ""
-        tell(f"Scored {counted(tally.rows, 'row')}{origin}{called}.{written}")
+        tell(f"Scored {counted(tally.rows, 'row')}{origin}{events}.{written}")
 
 
 def _source(file: str | None, row: str | None) -> "str | pd.DataFrame":

@@ -4,15 +4,16 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..errors import LogitlabError, suggest
+from ..base.errors import LogitlabError
+from ..base.wording import suggest
 from ..evaluation.results import SCORE_NAMES
 from ..reporting.terminal import say
-from ..sweep.leaders import leading_runs
-from ..sweep.ranking import as_rows, best_of, differing_keys, entry_of, rank
-from ..sweep.records import DATA_KEY
-from ..sweep.summary import ranking_lines
+from ..runs.leaders import leading_runs
+from ..runs.ranking import Entry, Ranking, as_rows, differing_keys, rank
+from ..runs.summary import ranking_lines
 from ..tracking import reading
 from ..tracking.store import Store, locate
+from ..tracking.tags import DATA_KEY, PARENT
 from .options import parser_for, positive
 
 
@@ -35,32 +36,31 @@ def run(arguments: Sequence[str]) -> None:
     if options.sweep:
         parent = reading.find_sweep(store, options.sweep)
         score = options.sort or parent.params["rank"]
-        experiment_id, where = parent.experiment_id, f"tags.`{reading.PARENT}` = '{parent.id}'"
+        experiment_id, where = parent.experiment_id, f"tags.`{PARENT}` = '{parent.id}'"
     else:
         experiment_id, where = _experiment_id(store, options.experiment), f"tags.`{DATA_KEY}` != ''"
     runs = leading_runs(store, experiment_id, where, score, options.top)
-    entries = [entry_of(run, run.swept if options.sweep else run.params) for run in runs]
-    ranked = rank(entries, score)
-    shown = [
-        s
-        for best in best_of(ranked)
-        for s in [s for s in ranked if s.data == best.data][: options.top]
+    entries = [
+        Entry(run.id, run.tags, run.swept if options.sweep else run.params, run.metrics)
+        for run in runs
     ]
+    rankings = rank(entries, score)
+    leaders = [ranking[: options.top] for ranking in rankings]
     if options.json:
-        keys = differing_keys(shown)
-        brief = (
-            shown
-            if options.sweep
-            else [replace(s, keys={k: s.keys[k] for k in keys if k in s.keys}) for s in shown]
-        )
-        print(json.dumps(as_rows(brief), indent=1))
+        print(json.dumps(as_rows(leaders if options.sweep else _brief(leaders)), indent=1))
+    elif rankings:
+        say(*ranking_lines(rankings if options.sweep else leaders, options.top)[:-1])
     else:
-        say(
-            *(
-                ranking_lines(ranked if options.sweep else shown, options.top)[:-1]
-                or ["There are no finished runs."]
-            )
-        )
+        say("There are no finished runs.")
+
+
+def _brief(rankings: Sequence[Ranking]) -> list[Ranking]:
+    """With only the settings in which the runs differ."""
+    keys = differing_keys([standing for ranking in rankings for standing in ranking])
+    return [
+        [replace(s, keys={key: s.keys[key] for key in keys if key in s.keys}) for s in ranking]
+        for ranking in rankings
+    ]
 
 
 def _experiment_id(store: Store, name: str | None) -> str:

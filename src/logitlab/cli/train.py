@@ -1,23 +1,21 @@
 """logitlab train, which is also python train.py."""
 
-import argparse
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from hydra._internal.utils import get_args_parser
-
+from ..base.errors import LogitlabError
+from ..base.wording import counted
 from ..config.compose import GROUPS, Composer
+from ..config.hydra_internals import answer_flag, flag_parser
 from ..config.plan import Plan
-from ..errors import LogitlabError, counted
 from ..reporting.terminal import command, progress_bar, results_lines, say, table, tell
-from ..sweep.processes import start_pool
-from ..sweep.request import Request, resolve
-from ..tracking.store import import_mlflow, locate
+from ..runs.request import Request, resolve
+from ..tracking.store import locate
 from . import resume_collecting
 
 if TYPE_CHECKING:
-    from ..sweep.multirun import Sweep
-    from ..sweep.single import Run
+    from ..runs.run import Run
+    from ..runs.sweep import Sweep
 
 _TOP = 10
 _HELP = """\
@@ -44,7 +42,7 @@ Examples:
 
 
 def run(arguments: Sequence[str]) -> int:
-    parser = get_args_parser()
+    parser = flag_parser()
     parser.prog = "logitlab train"
     parser.add_argument(
         "--from", dest="origin", metavar="RUN", help="replay a run or a config.yaml"
@@ -60,25 +58,29 @@ def run(arguments: Sequence[str]) -> int:
     )
     if options.help:
         _show_help(Composer(folders))
+    elif options.cfg == "job":
+        _show_config(resolve(request, options.origin).plan, options.package)
     elif options.cfg or options.info or options.hydra_help or options.shell_completion:
-        _show_hydra(parser, options, request)
+        answer_flag(Composer(folders).loader, request.config_name, parser, options)
     elif options.experimental_rerun:
         raise LogitlabError("To run something again, use --from RUN.")
     else:
-        return _train(*resolve(request, options.origin))
+        return _train(resolve(request, options.origin))
     return 0
 
 
-def _train(request: Request, plan: Plan) -> int:
+def _train(request: Request) -> int:
     import pandas  # noqa: F401  (before the fork, so that both processes share it)
 
-    # MLflow loads and writes in a process of its own, while this one loads torch and trains.
-    with start_pool(1, _prepare_writer) as writer, progress_bar() as progress:
-        from ..api import execute
-        from ..sweep.driver import Host
-        from ..sweep.single import Run
+    from ..tracking.recorder import writer_process
 
-        result = execute(request, plan, Host(writer, True, progress, tell, resume_collecting), None)
+    with writer_process(resume_collecting) as writer, progress_bar() as progress:
+        from ..runs import driver
+        from ..runs.host import Host
+        from ..runs.run import Run
+
+        result = driver.train(request, Host(writer, True, progress, tell, resume_collecting))
+    plan = request.plan
     store = locate(plan.session.tracking.uri)
     uri = [store.without_secrets(store.uri)] if plan.session.tracking.uri else []
     if isinstance(result, Run):
@@ -86,11 +88,6 @@ def _train(request: Request, plan: Plan) -> int:
         return 0
     _show_sweep(result, uri)
     return 1 if result.failures else 0
-
-
-def _prepare_writer() -> None:
-    import_mlflow()
-    resume_collecting()
 
 
 def _show_run(run: "Run", plan: Plan, uri: list[str]) -> None:
@@ -110,10 +107,10 @@ def _show_run(run: "Run", plan: Plan, uri: list[str]) -> None:
 
 
 def _show_sweep(sweep: "Sweep", uri: list[str]) -> None:
-    from ..sweep.records import describe_keys
-    from ..sweep.summary import ranking_lines
+    from ..runs.naming import describe_keys
+    from ..runs.summary import ranking_lines
 
-    say(*ranking_lines(sweep.standings, _TOP))
+    say(*ranking_lines(sweep.rankings, _TOP))
     if sweep.failures:
         failures = [(describe_keys(entry.keys), entry.error or "") for entry in sweep.failures]
         say(*table(["failed", "reason"], failures[: 2 * _TOP], left=(0, 1)), "")
@@ -147,30 +144,13 @@ def _show_help(composer: Composer) -> None:
     print(_HELP.format(groups="\n".join(groups)))
 
 
-def _show_hydra(
-    parser: argparse.ArgumentParser, options: argparse.Namespace, request: Request
-) -> None:
-    """Hydra's flags that print something. `--cfg job` shows the config as it would run."""
-    from hydra._internal.hydra import Hydra
+def _show_config(plan: Plan, package: str | None) -> None:
+    """`--cfg job`: the config as it would run."""
+    import yaml
 
-    name, overrides = request.config_name, list(request.arguments)
-    if options.cfg == "job":
-        import yaml
-
-        plan = resolve(request, options.origin)[1]
-        tree = plan.trials[0].config.tree() | plan.session.model_dump(exclude={"tracking"})
-        for key in options.package.split(".") if options.package else ():
-            if not isinstance(tree, dict) or key not in tree:
-                raise LogitlabError(f"The config has no package {options.package}.")
-            tree = tree[key]
-        print(yaml.safe_dump(tree, sort_keys=False, allow_unicode=True), end="")
-        return
-    hydra = Hydra.create_main_hydra2("train", Composer(request.folders).loader.get_search_path())
-    if options.cfg:
-        hydra.show_cfg(name, overrides, options.cfg, options.package, options.resolve)
-    elif options.info:
-        hydra.show_info(options.info, name, overrides)
-    elif options.hydra_help:
-        hydra.hydra_help(name, parser, options)
-    else:
-        hydra.shell_completion(name, overrides)
+    tree = plan.trials[0].config.tree() | plan.session.model_dump(exclude={"tracking"})
+    for key in package.split(".") if package else ():
+        if not isinstance(tree, dict) or key not in tree:
+            raise LogitlabError(f"The config has no package {package}.")
+        tree = tree[key]
+    print(yaml.safe_dump(tree, sort_keys=False, allow_unicode=True), end="")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ..errors import LogitlabError
+from ..base.errors import LogitlabError
 from ..reporting.terminal import say
 from ..tracking import reading, views
 from ..tracking.store import MLFLOW_SETTINGS, Store, locate

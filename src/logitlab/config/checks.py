@@ -4,7 +4,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from ..errors import LogitlabError, suggest
+from ..base.errors import LogitlabError
+from ..base.wording import suggest
 from .schema import Config
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -41,7 +42,6 @@ def check_combination(config: Config) -> None:
     """Refuse settings that are each valid but do not go together."""
     split, optimizer, dataset = config.split, config.optimizer, config.dataset
     no_validation = "needs validation rows: set split.val=0.2 or split.folds=5."
-    tuned = not isinstance(config.threshold, float | None)
     problems = [
         (
             dataset.source != "file" and dataset.path is not None,
@@ -59,7 +59,7 @@ def check_combination(config: Config) -> None:
             split.group is not None and split.time is not None,
             "Set split.group or split.time, not both: one group's rows can be early and late.",
         ),
-        (tuned and not split.validates, f"A tuned threshold {no_validation}"),
+        (config.threshold_rule and not split.validates, f"A tuned threshold {no_validation}"),
         (
             config.predictions is not None and not (split.test or split.folds),
             "predictions= needs held-out rows: set split.test or split.folds.",

@@ -7,21 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ..errors import LogitlabError, first_line, suggest
+from ..base.errors import LogitlabError, first_line
+from ..base.types import Tree
+from ..base.wording import suggest
 from .checks import check_combination, validated
+from .hydra_internals import make_loader
 from .overrides import Override, is_text, spell
 from .schema import Config, Session
 
 GROUPS = ("dataset", "model", "optimizer", "scheduler", "features", "experiment", "search")
-Tree = dict[str, Any]
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds conf/ inside the package; a checkout holds it at the top.
@@ -41,14 +40,11 @@ class Composer:
     def __init__(
         self, folders: Sequence[str] = (), name: str = "config", stored: Tree | None = None
     ) -> None:
-        search_path = create_config_search_path(f"file://{CONF}")
-        for folder in (*folders, "conf"):
-            if Path(folder).is_dir():
-                location = f"file://{Path(folder).resolve()}"
-                search_path.prepend("user", location, SearchPathQuery(provider="main"))
-            elif folder != "conf":
+        for folder in folders:
+            if not Path(folder).is_dir():
                 raise LogitlabError(f"There is no config folder {folder}.")
-        self.loader = ConfigLoaderImpl(search_path)
+        own = [Path(folder).resolve() for folder in (*folders, "conf") if Path(folder).is_dir()]
+        self.loader = make_loader(CONF, own)
         self.name, self.stored = name, stored
         self._composed: dict[tuple[str, ...], tuple[DictConfig, Tree]] = {}
 

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, IntervalSweep
 from hydra.errors import HydraException
 
-from .. import limits
-from ..errors import LogitlabError
+from ..base import limits
+from ..base.errors import LogitlabError
+from .hydra_internals import parse_values
 from .lists import parse_nested, split_outside, unquote
 
 # Hydra's grammar would reject `>50K` or `données (1).csv`, and read `010` as a number.
@@ -67,21 +67,18 @@ def parse_override(argument: str, sweeping: bool) -> Override:
 
 def _parse_with_hydra(key: str, text: str, prefix: str) -> Override:
     try:
-        parsed = OverridesParser.create().parse_override(f"key={text}")
+        sweep = parse_values(text)
     except HydraException:
         raise LogitlabError(
             f"Cannot read the value in {key}={text}. Write a number, a word, a list such as "
             "[1,2], or with -m a sweep such as 1,2 (without spaces) or range(1,5)."
         ) from None
-    if not parsed.is_sweep_override():
-        return Override(key, (parsed.value(),), prefix)
-    sweep = parsed._value
     if isinstance(sweep, IntervalSweep):
         return Override(key, (), prefix, interval=sweep)
     if isinstance(sweep, Glob):
         return Override(key, (), prefix, glob=sweep)
     values = []
-    for value in parsed.sweep_iterator(parsed._convert_value):
+    for value in sweep:
         values.append(value)
         check_trial_count(len(values))
     if not values:

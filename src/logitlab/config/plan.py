@@ -1,8 +1,6 @@
-"""From a command line to its trials, and from trials to the stacks that train together."""
+"""From a command line to its trials."""
 
-import hashlib
 import itertools
-import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +9,15 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from ..errors import LogitlabError, listing
-from .compose import Composer
+from ..base.batching import grouped
+from ..base.errors import LogitlabError
+from ..base.wording import listing
+from .compose import Composed, Composer
 from .overrides import Override, check_trial_count, parse_override, spell
+from .sameness import SEED_KEYS, trial_key
 from .schema import Config, Session
 
-SEED_KEYS = ("seed", "split.seed")
+Point = dict[str, Any]  # a value for each swept key
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,17 @@ class Trial:
 
     @cached_property
     def key(self) -> str:
-        """Equal for equal configs, in any process."""
-        return hashlib.sha256(_canonical(self.config.tree()).encode()).hexdigest()[:24]
+        return trial_key(self.config)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The choice of `hydra/launcher`, and its settings."""
+
+    name: str
+    workers: object
+    address: str | None
+    overrides: tuple[str, ...]  # all of Hydra's own, for a stock launcher
 
 
 @dataclass(frozen=True)
@@ -38,15 +48,20 @@ class Plan:
     overrides: tuple[Override, ...]
     trials: tuple[Trial, ...]
     session: Session
-    hydra: DictConfig
+    launch: Launch
     sweeping: bool
     notes: tuple[str, ...]
 
-    def trial_at(self, point: dict[str, Any]) -> Trial:
-        return _trial(self.composer, self.overrides, point)[0]
+    def trial_at(self, point: Point) -> Trial:
+        return _trial(_compose_at(self.composer, self.overrides, point), point)
+
+    @property
+    def swept_keys(self) -> list[str]:
+        return [override.key for override in self.overrides if override.swept]
 
 
 def make_plan(arguments: Sequence[str], sweeping: bool, composer: Composer) -> Plan:
+    """Compose and check every trial that the overrides ask for, without touching any data."""
     overrides = _parse(arguments, sweeping, composer)
     hydra = composer.hydra_config([o for o in overrides if not o.swept])
     if not sweeping and getattr(hydra.hydra.mode, "name", None) == "MULTIRUN":
@@ -57,27 +72,37 @@ def make_plan(arguments: Sequence[str], sweeping: bool, composer: Composer) -> P
     searching = hydra.get("search") is not None
     _check_sweep(swept, sweeping, searching, hydra)
 
-    axes = [(o.interval.start, o.interval.end) if o.interval else o.values for o in swept]
-    if searching:  # each value once is enough to find a mistake
-        longest = max(map(len, axes))
-        points: Iterable[Any] = ([axis[i % len(axis)] for axis in axes] for i in range(longest))
-    else:
-        check_trial_count(math.prod(map(len, axes)))
-        points = itertools.product(*axes)
-    keys = [override.key for override in swept]
-    built = [_trial(composer, overrides, dict(zip(keys, point))) for point in points]
-
-    partly_used = dict.fromkeys(key for _, _, unused in built for key in unused)
+    points = _points(swept, searching)
+    composed = [_compose_at(composer, overrides, point) for point in points]
+    partly_used = dict.fromkeys(key for one in composed for key in one.unused)
     for key in partly_used:
-        if all(key in unused for _, _, unused in built):
-            raise LogitlabError(built[0][2][key])
-    trials = tuple({trial.key: trial for trial, _, _ in reversed(built)}.values())[::-1]
+        if all(key in one.unused for one in composed):
+            raise LogitlabError(composed[0].unused[key])
+    equal_trials = grouped(map(_trial, composed, points), lambda trial: trial.key)
+    trials = tuple(equal[0] for equal in equal_trials)
     if len(trials) > 1:
         _check_rankable(trials)
     notes = (
         [f"{listing(partly_used)}: set only in the trials that can use it."] if partly_used else []
     )
-    return Plan(composer, overrides, trials, built[0][1], hydra, sweeping, tuple(notes))
+    launch = Launch(
+        hydra.hydra.runtime.choices["hydra/launcher"],
+        hydra.hydra.launcher.get("workers"),
+        hydra.hydra.launcher.get("address"),
+        tuple(hydra.hydra.overrides.hydra),
+    )
+    return Plan(composer, overrides, trials, composed[0].session, launch, sweeping, tuple(notes))
+
+
+def _points(swept: Sequence[Override], searching: bool) -> list[Point]:
+    axes = [(o.interval.start, o.interval.end) if o.interval else o.values for o in swept]
+    if searching:  # each value once is enough to find a mistake
+        longest = max(map(len, axes))
+        grid: Iterable[Any] = ([axis[i % len(axis)] for axis in axes] for i in range(longest))
+    else:
+        check_trial_count(math.prod(map(len, axes)))
+        grid = itertools.product(*axes)
+    return [{override.key: value for override, value in zip(swept, values)} for values in grid]
 
 
 def _parse(arguments: Sequence[str], sweeping: bool, composer: Composer) -> tuple[Override, ...]:
@@ -85,13 +110,14 @@ def _parse(arguments: Sequence[str], sweeping: bool, composer: Composer) -> tupl
     return tuple({override.key: override for override in parsed}.values())
 
 
-def _trial(
-    composer: Composer, overrides: Sequence[Override], point: dict[str, Any]
-) -> tuple[Trial, Session, dict[str, str]]:
+def _compose_at(composer: Composer, overrides: Sequence[Override], point: Point) -> Composed:
     settings = [replace(o, values=(point[o.key],)) if o.swept else o for o in overrides]
-    composed = composer.compose(settings)
+    return composer.compose(settings)
+
+
+def _trial(composed: Composed, point: Point) -> Trial:
     swept = {key: spell(value) for key, value in point.items() if key not in composed.unused}
-    return Trial(composed.config, swept), composed.session, composed.unused
+    return Trial(composed.config, swept)
 
 
 def _check_sweep(swept: list[Override], sweeping: bool, searching: bool, hydra: DictConfig) -> None:
@@ -120,28 +146,3 @@ def _check_rankable(trials: Sequence[Trial]) -> None:
             "A sweep is ranked on validation rows, never on test rows. "
             "Set split.val=0.2 or split.folds=5."
         )
-
-
-def _canonical(value: Any) -> str:
-    return json.dumps(value, sort_keys=True)
-
-
-def table_key(config: Config) -> str:
-    return _canonical([config.dataset.model_dump(), config.split.group, config.split.time])
-
-
-def problem_key(config: Config) -> str:
-    """Equal for trials that train on the same encoded rows."""
-    resampled = config.balance not in ("none", "weights")
-    parts = config.model_dump(include={"split", "features", "balance"})
-    return table_key(config) + _canonical([parts, config.seed if resampled else None])
-
-
-def stack_key(trial: Trial) -> str:
-    """Equal for trials that differ only in rate, penalty, schedule, stopping or threshold."""
-    config = trial.config
-    if not config.optimizer.stackable:
-        return trial.key
-    optimizer = config.optimizer.model_dump(exclude={"lr"})
-    trainer = config.trainer.model_dump(include={"batch_size", "accelerator"})
-    return problem_key(config) + _canonical([config.model.kind, optimizer, trainer, config.seed])

@@ -1,12 +1,27 @@
-"""The type and range of every setting. The defaults are in conf/."""
+"""The type and range of every setting. The defaults are in conf/.
+
+Trials share work only where a mark below says that a setting may differ between them. A setting
+without a mark keeps them apart, so forgetting one costs speed and never truth.
+"""
 
 import re
+from enum import Enum
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from .. import limits
-from ..errors import LogitlabError
+from ..base import limits
+from ..base.errors import LogitlabError
+from ..base.types import Tree
+
+
+class SettingMark(Enum):
+    PER_STACK = "leaves the split and the terms as they are"
+    PER_TRIAL = "may also differ between trials that train together"
+    LUCK = "a seed: runs that differ only in these are averaged"
+
+
+PER_STACK, PER_TRIAL, LUCK = SettingMark
 
 
 def _as_text(value: Any) -> Any:
@@ -21,6 +36,7 @@ Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="a whole number from 0 up")]
 Share = Annotated[float, Field(ge=0, lt=1, description="a share of the rows, from 0 to below 1")]
 Size = Annotated[float, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
 
 
 class Section(BaseModel):
@@ -53,9 +69,9 @@ class Dataset(Section):
 
 
 class Model(Section):
-    kind: Literal["auto", "binary", "multinomial"]
-    l2: Size | Auto = Field(description="a number from 0 up, or auto")
-    l1: Size
+    kind: Annotated[Literal["auto", "binary", "multinomial"], PER_STACK]
+    l2: Annotated[Size | Auto, PER_TRIAL] = Field(description="a number from 0 up, or auto")
+    l1: Annotated[Size, PER_TRIAL]
 
     def ridge(self, rows: int) -> float:
         return 1 / rows if self.l2 == "auto" else self.l2
@@ -99,7 +115,7 @@ _NUMERIC_OPTIONS: dict[str, tuple[Any, str]] = {
 
 
 class Optimizer(Rule):
-    lr: Annotated[float, Field(gt=0)] | None = Field(None, description="a number above 0")
+    lr: Annotated[Positive | None, PER_TRIAL] = Field(None, description="a number above 0")
 
     @property
     def exact(self) -> bool:
@@ -124,7 +140,7 @@ class Features(Section):
 class Split(Section):
     val: Share
     test: Share
-    seed: Seed
+    seed: Annotated[Seed, LUCK]
     folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] = Field(description="2 to 100, or 0")
     group: Text | None
     time: Text | None
@@ -135,19 +151,19 @@ class Split(Section):
 
 
 class Trainer(Section):
-    max_epochs: Annotated[Count, Field(le=limits.EPOCHS)] | Auto = Field(
+    max_epochs: Annotated[Annotated[Count, Field(le=limits.EPOCHS)] | Auto, PER_TRIAL] = Field(
         description=f"a whole number from 1 to {limits.EPOCHS:,}, or auto"
     )
-    batch_size: Count | Literal["auto", "full"] = Field(
+    batch_size: Annotated[Count | Literal["auto", "full"], PER_STACK] = Field(
         description="a number of rows, full or auto"
     )
-    patience: Count | None = Field(description="a number of epochs, or null")
-    accelerator: Literal["auto", "cpu", "gpu"]
+    patience: Annotated[Count | None, PER_TRIAL] = Field(description="a number of epochs, or null")
+    accelerator: Annotated[Literal["auto", "cpu", "gpu"], PER_STACK]
 
 
 class Costs(Section):
-    false_positive: Annotated[float, Field(gt=0)] = 1
-    false_negative: Annotated[float, Field(gt=0)] = 1
+    false_positive: Positive = 1
+    false_negative: Positive = 1
 
 
 Threshold = Annotated[float, Field(gt=0, lt=1)] | Literal["f1", "youden"] | Costs | None
@@ -157,22 +173,27 @@ Balance = Literal["none", "weights", "oversample", "undersample", "both"]
 class Config(Section):
     """One trial: all that decides its results."""
 
-    choices: dict[str, str]
+    choices: Annotated[dict[str, str], PER_TRIAL]  # only labels the settings below
     dataset: Dataset
     model: Model
-    optimizer: Optimizer
-    scheduler: Scheduler
+    optimizer: Annotated[Optimizer, PER_STACK]
+    scheduler: Annotated[Scheduler, PER_TRIAL]
     features: Features
     split: Split
     trainer: Trainer
-    seed: Seed
-    balance: Balance
-    threshold: Threshold = Field(
+    seed: Annotated[Seed, PER_STACK, LUCK]
+    balance: Annotated[Balance, PER_STACK]
+    threshold: Annotated[Threshold, PER_TRIAL] = Field(
         description="a number between 0 and 1, f1, youden or {false_positive:1,false_negative:5}"
     )
     predictions: Text | None
 
-    def tree(self) -> dict[str, Any]:
+    @property
+    def threshold_rule(self) -> str | Costs | None:
+        """What to tune the threshold for, unless it is a number or not set."""
+        return None if isinstance(self.threshold, float) else self.threshold
+
+    def tree(self) -> Tree:
         """The settings as conf/ spells them."""
         tree = self.model_dump(mode="json", by_alias=True)
         for section, key in (("dataset", "rows"), ("optimizer", "lr"), ("features", "pieces")):

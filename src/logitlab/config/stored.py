@@ -2,26 +2,29 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import yaml
 
-from ..errors import LogitlabError, first_line
+from ..base.errors import LogitlabError, first_line
+from ..base.formats import Migration, migrated
+from ..base.types import Tree
 from .overrides import spell
 from .schema import Config
 
-FORMAT_VERSION = 1
+CONFIG_YAML = "config.yaml"
+# Version 2 has the settings of version 1. A newer setting takes its default in a replay.
+_MIGRATIONS: list[Migration] = [dict]
 
 
-def to_yaml(config: Config, data_hash: str) -> str:
+def to_yaml(config: Config, data_hash: str) -> bytes:
     # The predictions file is left out: a replay must not write to a path that someone else chose.
-    tree = {"format_version": FORMAT_VERSION, "data_hash": data_hash, **config.tree()}
+    tree = {"format_version": len(_MIGRATIONS) + 1, "data_hash": data_hash, **config.tree()}
     del tree["predictions"]
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    return yaml.dump(tree, Dumper=dumper, sort_keys=False, allow_unicode=True)
+    return yaml.dump(tree, Dumper=dumper, sort_keys=False, allow_unicode=True).encode()
 
 
-def from_yaml(data: bytes, origin: str | Path) -> tuple[dict[str, Any], str | None]:
+def from_yaml(data: bytes, origin: str | Path) -> tuple[Tree, str | None]:
     """The stored settings, and the hash of the data that they ran on."""
     try:
         tree = yaml.safe_load(data)
@@ -29,17 +32,13 @@ def from_yaml(data: bytes, origin: str | Path) -> tuple[dict[str, Any], str | No
         raise LogitlabError(f"{origin} is not valid YAML: {first_line(error)}") from None
     if not isinstance(tree, dict) or "format_version" not in tree:
         raise LogitlabError(f"{origin} is not the config.yaml of a run: it has no format_version.")
-    if (version := tree.pop("format_version")) != FORMAT_VERSION:
-        raise LogitlabError(
-            f"{origin} has format version {version}, and this logitlab reads version "
-            f"{FORMAT_VERSION}. Upgrade logitlab."
-        )
+    tree = migrated(tree, _MIGRATIONS, origin)
     _check_label(tree, origin)
     tree.pop("predictions", None)
     return tree, tree.pop("data_hash", None)
 
 
-def _check_label(tree: dict[str, Any], origin: str | Path) -> None:
+def _check_label(tree: Tree, origin: str | Path) -> None:
     """`choices` only labels the settings below it, which is easy to miss when editing the file."""
     names = {"torch.optim.Adam": "adam", "torch.optim.SGD": "sgd", "None": "newton"}
     with suppress(KeyError, TypeError):

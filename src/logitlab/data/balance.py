@@ -1,18 +1,38 @@
 """Giving every class an equal say in training."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..base import limits
+from ..base.arrays import Floats, Ints
 from ..config.schema import Balance
-from ..scoring.encoder import Floats, Ints
+from .problem import Fold
 
 
-def class_weights(labels: Ints) -> Floats:
+def balanced(fold: Fold, balance: Balance, seed: int) -> Fold:
+    """The rows that the loss is taken over."""
+    if balance == "none":
+        return fold
+    train, val = fold.train, fold.val
+    if balance == "weights":
+        train = replace(train, sample_weights=_class_weights(train.labels))
+    else:
+        picked = _resample(train.labels, balance, seed)
+        limits.check_memory(train.design.dense[0].nbytes * len(picked), f"balance={balance}")
+        train = train.take(picked)
+    if val:  # so that the two loss curves measure the same thing
+        val = replace(val, sample_weights=_class_weights(val.labels))
+    return Fold(fold.encoder, train, val)
+
+
+def _class_weights(labels: Ints) -> Floats:
     """A weight for each row, with mean 1 and an equal total in each class."""
     sizes = np.bincount(labels)
     return len(labels) / np.count_nonzero(sizes) / sizes[labels]
 
 
-def resample(labels: Ints, balance: Balance, seed: int) -> Ints:
+def _resample(labels: Ints, balance: Balance, seed: int) -> Ints:
     """Positions that give each class one size. No row repeats until all have been used."""
     sizes = np.bincount(labels)
     size = {"oversample": sizes.max(), "undersample": sizes.min(), "both": sizes.mean()}[balance]

@@ -1,116 +1,92 @@
 """A table split and encoded: all that training and evaluation need, in one picklable value."""
 
-import hashlib
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
-from .. import limits
+from ..base import limits
+from ..base.arrays import Floats, Ints
+from ..base.batching import thinned
+from ..base.errors import LogitlabError
+from ..base.types import Columns
 from ..config.schema import Config
-from ..errors import LogitlabError, counted, listing
-from ..evaluation.results import Facts
-from ..predictor import with_carried
-from ..scoring.encoder import Design, Encoder, Floats, Ints
-from ..scoring.model import Column
-from ..tables.leaks import likely_leaks
+from ..model.design import Design
+from ..model.encoder import Encoder
+from ..model.predictor import with_carried
 from ..tables.table import Table
-from .balance import class_weights, resample
-from .encoding import fit_encoder
+from .facts import Facts
+from .findings import facts_of
+from .splits import split_rows
+from .terms import fit_terms
+
+_DRAWN_POINTS = 400
 
 
 @dataclass(frozen=True)
 class Part:
+    """Some rows of a table, encoded."""
+
     design: Design
     labels: Ints
     rows: Ints  # positions in the table
-    weights: Floats | None = None
+    groups: Ints | None = None
+    sample_weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    def take(self, rows: Ints) -> "Part":
+        groups = None if self.groups is None else self.groups[rows]
+        weights = None if self.sample_weights is None else self.sample_weights[rows]
+        return Part(self.design.take(rows), self.labels[rows], self.rows[rows], groups, weights)
+
 
 @dataclass(frozen=True)
 class Fold:
-    """One fit's rows, encoded by rules that saw only its training rows."""
+    """One fit's rows, encoded by terms that saw only its training rows."""
 
-    classes: tuple[str, ...]
     encoder: Encoder
     train: Part
-    fitted: Part  # the training rows after balancing
     val: Part | None
-    # What one trial works out for all the others in its process.
-    tensors: dict[Any, Any] = field(default_factory=dict)
-    shared: dict[Any, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Problem:
     facts: Facts
     final: Fold
-    folds: tuple[Fold, ...]
     test: Part | None
-    test_groups: Ints | None
+    fold_makers: tuple[Callable[[], Fold], ...]
     reference_class: int
     identifiers: pa.Table | None  # of all rows, if predictions are to be written
+    points: Columns  # some training rows, where one or two numeric columns can be drawn
+
+    def folds(self) -> Iterator[Fold]:
+        """Those of cross-validation. Each is as large as the table, so one is made at a time."""
+        return (make() for make in self.fold_makers)
 
 
 def prepare(table: Table, config: Config) -> Problem:
-    from .splits import absent_classes, split_rows  # scikit-learn is slow to import
-
+    """Split the rows, fit the terms on the training rows, and encode."""
     partition = split_rows(table, config.split)
     final = _fold(table, config, partition.train, partition.val)
     limits.check_memory(80 * final.encoder.width * len(table.classes), "The model")
-    folds = tuple(_fold(table, config, train, held) for train, held in partition.folds)
-    held_out = {"validation": partition.val, "test": partition.test}
-
-    warnings = []
-    if leaks := likely_leaks(table.features, table.labels, partition.train):
-        warnings.append(
-            f"Likely leak: {listing(leaks)} alone predicts {table.target} almost perfectly. "
-            "If it is not known at prediction time, put it in dataset.drop."
-        )
-    for name, rows in held_out.items():
-        if len(rows) and (absent := absent_classes(table, rows)):
-            warnings.append(
-                f"No {name} row has the class {listing(absent)}, so its recall and AUC are "
-                "undefined there; averages are over the other classes."
-            )
-    notes = list(table.notes)
-    if pooled := [f"{c.name} ({len(c.pooled)})" for c in final.encoder.categories if c.pooled]:
-        notes.append(f"Pooled the rare levels of {listing(pooled)}.")
-    if blanks := table.features.columns[table.features.isna().any()].tolist():
-        notes.append(f"Filled blanks in {counted(len(blanks), 'column')}: {listing(blanks, 6)}.")
-
-    facts = Facts(
-        target=table.target,
-        classes=table.classes,
-        class_rows=tuple(np.bincount(table.labels).tolist()),
-        split_rows={"training": len(partition.train)} | {k: len(v) for k, v in held_out.items()},
-        columns=tuple(
-            Column(column.name, "constant", "one value in the training rows, after pooling")
-            if column.name in table.features and column.name not in final.encoder.inputs
-            else column
-            for column in table.columns
-        ),
-        notes=tuple(notes),
-        warnings=tuple(warnings),
-        data_hash=table.hash,
-        test_hash=hashlib.sha256(
-            np.concatenate([table.labels, table.source_rows[partition.test]]).astype("<i4").data
-        ).hexdigest(),
-    )
     reference = table.references.get(table.target, table.classes[0])
     if len(table.classes) == 2 and reference != table.classes[0]:
         raise LogitlabError(f"{reference!r} is the event. Set dataset.positive to the other class.")
-    groups = None if table.groups is None else table.groups[partition.test]
-    test = _part(table, final.encoder, partition.test) if len(partition.test) else None
-    identifiers = None
-    if config.predictions:
-        carried = {name: table.identifiers[name] for name in table.identifiers.column_names}
-        identifiers = with_carried(carried, {"row": table.source_rows + 1})
-    return Problem(facts, final, folds, test, groups, table.classes.index(reference), identifiers)
+    identifiers = {name: table.identifiers[name] for name in table.identifiers.column_names}
+    return Problem(
+        facts=facts_of(table, partition, final.encoder),
+        final=final,
+        test=_part(table, final.encoder, partition.test) if len(partition.test) else None,
+        fold_makers=tuple(partial(_fold, table, config, *rows) for rows in partition.folds),
+        reference_class=table.classes.index(reference),
+        identifiers=with_carried(identifiers, {"row": table.source_rows + 1})
+        if config.predictions
+        else None,
+        points=_points(table, final.encoder, partition.train),
+    )
 
 
 def check_model(config: Config, table: Table) -> None:
@@ -129,19 +105,23 @@ def check_model(config: Config, table: Table) -> None:
 
 
 def _part(table: Table, encoder: Encoder, rows: Ints) -> Part:
-    return Part(encoder.encode(table.features.take(rows)), table.labels[rows], rows)
+    groups = None if table.groups is None else table.groups[rows]
+    return Part(encoder.encode(table.features, rows), table.labels[rows], rows, groups)
 
 
-def _fold(table: Table, config: Config, train_rows: Ints, val_rows: Ints) -> Fold:
-    encoder = fit_encoder(table, train_rows, config)
-    fitted = train = _part(table, encoder, train_rows)
-    val = _part(table, encoder, val_rows) if len(val_rows) else None
-    if config.balance == "weights":
-        fitted = replace(train, weights=class_weights(train.labels))
-    elif config.balance != "none":
-        picked = resample(train.labels, config.balance, config.seed)
-        limits.check_memory(train.design.dense[0].nbytes * len(picked), f"balance={config.balance}")
-        fitted = Part(train.design.take(picked), train.labels[picked], train.rows[picked])
-    if val and config.balance != "none":  # so that the two loss curves measure the same thing
-        val = replace(val, weights=class_weights(val.labels))
-    return Fold(table.classes, encoder, train, fitted, val)
+def _fold(table: Table, config: Config, train: Ints, val: Ints) -> Fold:
+    encoder = fit_terms(table, train, config)
+    held_out = _part(table, encoder, val) if len(val) else None
+    return Fold(encoder, _part(table, encoder, train), held_out)
+
+
+def _points(table: Table, encoder: Encoder, rows: Ints) -> Columns:
+    if len(encoder.inputs) > 2:
+        return {}
+    rows = rows[thinned(len(rows), _DRAWN_POINTS)]
+    points = {"label": table.labels[rows].tolist()}
+    for axis, term in zip("xy", encoder.inputs.values()):
+        if (positions := term.positions(table.features.take(rows))) is None:
+            return {}
+        points[axis] = positions.tolist()
+    return points

@@ -1,14 +1,14 @@
-"""Which rows train, validate and test."""
+"""Which rows train, validate and test. scikit-learn is slow to import, so it loads on first use."""
 
 import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn import model_selection
 
+from ..base.arrays import Ints
+from ..base.errors import LogitlabError
+from ..base.wording import listing
 from ..config.schema import Split
-from ..errors import LogitlabError, listing
-from ..scoring.encoder import Ints
 from ..tables.table import Table
 
 
@@ -40,6 +40,8 @@ def absent_classes(table: Table, rows: Ints) -> list[str]:
 
 
 def _hold_out(table: Table, rows: Ints, wanted: float, seed: int) -> tuple[Ints, Ints]:
+    from sklearn import model_selection
+
     if not wanted:
         return rows, rows[:0]
     count = max(1, round(wanted))
@@ -69,6 +71,8 @@ def _hold_out(table: Table, rows: Ints, wanted: float, seed: int) -> tuple[Ints,
 
 def _stratified_sample(labels: Ints, count: int, seed: int) -> Ints:
     """Positions to hold out. Every class keeps at least one row."""
+    from sklearn import model_selection
+
     sizes = np.bincount(labels)
     free = np.flatnonzero(sizes[labels] > 1)
     splitter = (
@@ -84,6 +88,8 @@ def _stratified_sample(labels: Ints, count: int, seed: int) -> Ints:
 
 
 def _folds(table: Table, rows: Ints, split: Split) -> tuple[tuple[Ints, Ints], ...]:
+    from sklearn import model_selection
+
     labels, count = table.labels[rows], split.folds
     try:
         with warnings.catch_warnings(action="ignore"):  # small classes are named in the verdict

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from ..scoring.encoder import Floats, Ints
-from .results import Assessment, Columns, Line
-from .scores import Ranking, Scored, interval
+from ..base.arrays import Floats, Ints
+from ..base.types import Columns
+from .results import Assessment, Line
+from .scores import Scored, SortedRows, interval
 
 _CURVE_POINTS = 200
 
@@ -59,19 +60,19 @@ def _by_class(scored: Scored, classes: Sequence[str]) -> Columns:
         ]
 
     right = scored.confusion.diagonal()
-    actual, called = scored.confusion.sum(axis=1), scored.confusion.sum(axis=0)
+    actual, predicted = scored.confusion.sum(axis=1), scored.confusion.sum(axis=0)
     rankings = [scored.rankings.get(1 if len(classes) == 2 else k) for k in range(len(classes))]
     return {
         "class": list(classes),
-        "precision": ratios(right, called),
+        "precision": ratios(right, predicted),
         "recall": ratios(right, actual),
-        "f1": ratios(2 * right, (actual + called) * (actual > 0)),
+        "f1": ratios(2 * right, (actual + predicted) * (actual > 0)),
         "roc_auc": [ranking.auc.value if ranking else None for ranking in rankings],
         "rows": actual.tolist(),
     }
 
 
-def _thinned(x: Floats, y: Floats, ranking: Ranking, points: int) -> Line:
+def _thinned(x: Floats, y: Floats, ranking: SortedRows, points: int) -> Line:
     """Points evenly spaced along the ROC curve."""
     if len(x) > points:
         along = ranking.events / ranking.events[-1] + ranking.others / ranking.others[-1]
@@ -80,14 +81,14 @@ def _thinned(x: Floats, y: Floats, ranking: Ranking, points: int) -> Line:
     return x.round(4).tolist(), y.round(4).tolist()
 
 
-def _roc(ranking: Ranking, points: int) -> Line:
+def _roc(ranking: SortedRows, points: int) -> Line:
     x, y = _thinned(
         ranking.others / ranking.others[-1], ranking.events / ranking.events[-1], ranking, points
     )
     return [0, *x], [0, *y]
 
 
-def _precision_recall(ranking: Ranking, points: int) -> Line:
+def _precision_recall(ranking: SortedRows, points: int) -> Line:
     precision = ranking.events / (ranking.events + ranking.others)
     return _thinned(ranking.events / ranking.events[-1], precision, ranking, points)
 
@@ -113,16 +114,16 @@ def _calibration_slope(log_odds: Floats, happened: np.ndarray) -> float | None:
     design = np.vstack([np.ones(len(log_odds)), log_odds])
     weights = np.zeros(2)
     for _ in range(50):
-        chances = expit(weights @ design)
-        curvature = (design * chances * (1 - chances)) @ design.T
-        step = np.linalg.lstsq(curvature, design @ (happened - chances), rcond=None)[0]
+        fitted = expit(weights @ design)
+        curvature = (design * fitted * (1 - fitted)) @ design.T
+        step = np.linalg.lstsq(curvature, design @ (happened - fitted), rcond=None)[0]
         weights += step
         if abs(step[1]) < 1e-5 * abs(weights[1]):
             return float(weights[1])
     return None
 
 
-def _lift(ranking: Ranking) -> Columns:
+def _lift(ranking: SortedRows) -> Columns:
     """By tenths of the rows, likeliest first. Tied rows share their events evenly."""
     reached = np.append(0, ranking.events + ranking.others)
     ends = np.unique(np.ceil(reached[-1] * np.arange(1, 11) / 10))

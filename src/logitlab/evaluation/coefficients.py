@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
+from ..base.arrays import Floats
+from ..base.types import Columns
 from ..config.schema import Config
 from ..data.problem import Problem
-from ..scoring.encoder import Floats
-from ..scoring.model import Model
-from .inference import Inference, Redundancy
-from .results import Coefficients, Columns, Training
-from .terms import Terms
+from ..model.fitted import Model
+from ..training.fitted import Inference
+from .results import Coefficients, Training
 
+REPORTED_TERMS = 1_000
 _SLACK = 0.25  # standard errors by which a coefficient may miss its value at the optimum
 
 
@@ -22,13 +23,13 @@ def coefficients_of(
     config: Config,
     problem: Problem,
     training: Training,
-    terms: Terms,
     inference: Inference,
-    redundancy: Redundancy | None,
 ) -> Coefficients:
+    """A row for each coefficient and each class but the reference, in the table's own units."""
+    terms, redundancy = inference.units.coefficients, inference.redundancy
     reference, classes = problem.reference_class, model.classes
     others = [label for label in range(len(classes)) if label != reference]
-    values = terms.coefficients(np.array(model.weights), reference)
+    values = inference.units.values(model.weights, reference)
 
     rows = len(problem.final.train)
     refusal = _why_no_intervals(config, training.converged, values, inference)
@@ -38,10 +39,10 @@ def coefficients_of(
     )
     wald = errors if exact else np.full_like(values, np.nan)
     low, high = values + ndtri(0.025) * errors, values + ndtri(0.975) * errors
-    spreads = np.array([term.spread or np.nan for term in terms.terms])
+    spreads = np.array([term.spread or np.nan for term in terms])
 
-    remarks = ["reference level" if term.is_reference else "" for term in terms.terms]
-    for term in redundancy.redundant_terms(terms) if redundancy else ():
+    remarks = ["reference level" if term.is_reference else "" for term in terms]
+    for term in inference.redundant:
         remarks[term] = "redundant"
     for term in () if inference.separated is None else inference.separated:
         remarks[term] = "separation"
@@ -60,14 +61,14 @@ def coefficients_of(
         }
     kind = "Wald" if exact else "approximate"
     table: Columns = {
-        "term": [term.name for term in terms.terms] * len(others),
+        "term": [term.name for term in terms] * len(others),
         **{name: _cells(column) for name, column in numbers.items()},
         "interval": np.where(np.isnan(errors), "", kind).ravel().tolist(),
-        "class": [classes[label] for label in others for _ in terms.terms],
+        "class": [classes[label] for label in others for _ in terms],
         "against": [classes[reference]] * values.size,
-        "column": [term.column for term in terms.terms] * len(others),
-        "level": [term.level for term in terms.terms] * len(others),
-        "blank_becomes": [term.fill for term in terms.terms] * len(others),
+        "column": [term.column for term in terms] * len(others),
+        "level": [term.level for term in terms] * len(others),
+        "blank_becomes": [term.fill for term in terms] * len(others),
         "note": remarks * len(others),
     }
     note = refusal or (
@@ -116,3 +117,15 @@ def _fit_statistics(loss: float, problem: Problem, parameters: int) -> dict[str,
         "aic": deviance + 2 * parameters,
         "pseudo_r2": 1 - deviance / null_deviance,
     }
+
+
+def strongest(table: Columns) -> Columns:
+    """As many rows as a report can show."""
+    if len(table["term"]) <= REPORTED_TERMS:
+        return table
+    ratios = [
+        per_sd or ratio or 1
+        for per_sd, ratio in zip(table["odds_ratio_per_sd"], table["odds_ratio"])
+    ]
+    kept = np.sort(np.argsort(-np.abs(np.log(ratios)))[:REPORTED_TERMS]).tolist()
+    return {name: [values[row] for row in kept] for name, values in table.items()}

@@ -1,51 +1,63 @@
 """Scoring a frozen model on a new labelled table."""
 
 import hashlib
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import LogitlabError, counted, listing
-from ..predictor import Predictor, Tally
-from ..scoring.encoder import Ints, level_key
+from ..base.arrays import Ints
+from ..base.errors import LogitlabError
+from ..base.wording import counted, listing
+from ..model.predictor import Predictor, Tally
 from ..tables.cells import Cells, Reading
-from ..tables.labels import find_level, read_levels
+from ..tables.labels import find_level, level_key, read_levels
 from ..tables.reader import Source
 from ..tables.table import find_target
 from .assessment import assess
-from .results import Assessment
-from .scores import Scored
+from .results import Assessment, metrics_of
+from .scores import Scored, score
+from .verdict import score_sentence
+
+
+@dataclass(frozen=True)
+class FrozenEvaluation:
+    assessment: Assessment
+    verdict: tuple[str, ...]  # how good the model is here, and then what was met
+    metrics: dict[str, float]
+    data_hash: str
 
 
 def evaluate_frozen(
     predictor: Predictor, source: Source, reading: Reading, target: str | None
-) -> tuple[Assessment, list[str], str]:
-    """The assessment, notes on what was met, and a hash of the rows."""
+) -> FrozenEvaluation:
+    """`target` names the column of labels, if that is not as in training."""
     model, tally, digest = predictor.model, Tally(), hashlib.sha256()
-    all_labels, all_logits = [], []
-    for cells, design in predictor.encode(source, reading, tally):
-        labels = _labels(
-            cells, find_target(target or model.target, cells.names, "--target"), model.classes
-        )
-        all_labels.append(labels[labels >= 0])
-        all_logits.append(model.logits(design)[:, labels >= 0])
+    chunks = []
+    for cells, rows in predictor.read(source, reading, tally):
+        column = find_target(target or model.target, cells.names, "--target")
+        labels, design = _labels(cells, column, model.classes), model.encoder.encode(rows)
+        labelled = np.flatnonzero(labels >= 0)
+        chunks.append(score(model, design.take(labelled), labels[labelled]))
         for part in (labels, design.dense, design.codes):
             digest.update(part.tobytes())
-    labels, logits = np.concatenate(all_labels), np.hstack(all_logits)
-    if not len(labels):
+    scored = Scored.joined(chunks)
+    if not (count := len(scored.labels)):
         raise LogitlabError("No row has a label. To score unlabelled rows, use predict.")
+    sizes = np.bincount(scored.labels, minlength=len(model.classes))
+    assessment = assess("new", scored, model.classes, sizes)
+
     notes = tally.lines()
-    if unlabelled := tally.rows - len(labels):
+    if unlabelled := tally.rows - count:
         notes.append(f"Left out {counted(unlabelled, 'row')} without a label.")
-    sizes = np.bincount(labels, minlength=len(model.classes))
     if absent := [name for name, size in zip(model.classes, sizes) if not size]:
         notes.append(
             f"No row has the class {listing(absent)}, so its recall and AUC are undefined."
         )
-    return (
-        assess("new", Scored(labels, logits, model.decide(logits)), model.classes, sizes),
-        notes,
-        digest.hexdigest(),
-    )
+    if assessment.calibration_slope is not None:
+        notes.append(f"The calibration slope is {assessment.calibration_slope:.2f}; 1 is ideal.")
+    metrics = metrics_of(assessment, "test") | {"data/rows": count}
+    verdict = (score_sentence(assessment), *notes)
+    return FrozenEvaluation(assessment, verdict, metrics, digest.hexdigest())
 
 
 def _labels(cells: Cells, target: str, classes: tuple[str, ...]) -> Ints:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..scoring.encoder import Ints
+from ..base.arrays import Ints
+from ..base.batching import thinned
 from .results import LOWER_IS_BETTER
 from .scores import Scored, margin
 
+TEST_SCORES = "test_scores.npz"
 STORED_LOGITS = 2_000_000
 
 
@@ -23,13 +25,13 @@ class Difference:
 
 def pack(scored: Scored, groups: Ints | None) -> bytes:
     """Logits and labels, and no cell of the user's. A large test set is thinned evenly."""
-    rows = slice(None, None, -(-scored.logits.size // STORED_LOGITS))
+    rows = thinned(scored.logits.size, STORED_LOGITS)
     file = io.BytesIO()
     np.savez(
         file,
         labels=scored.labels[rows].astype(np.int16),
         logits=(scored.logits[1:, rows] - scored.logits[0, rows]).astype(np.float32),
-        called=scored.called[rows].astype(np.int16),
+        called=scored.predicted[rows].astype(np.int16),  # the name in stored files
         groups=np.empty(0, int) if groups is None else groups[rows],
     )
     return file.getvalue()

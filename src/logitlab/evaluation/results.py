@@ -1,14 +1,12 @@
 """All that is known about a finished trial, as plain data. It is stored as results.json."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
-from pydantic import TypeAdapter
+from ..base.formats import JsonFormat
+from ..base.types import Columns, Curves
+from ..data.facts import Facts
 
-from ..scoring.model import Column
-
-FORMAT_VERSION = 1
+COEFFICIENTS_CSV = "coefficients.csv"
 SCORE_NAMES = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
@@ -18,23 +16,7 @@ SCORE_NAMES = {
     "brier": "Brier score",
 }
 LOWER_IS_BETTER = ("log_loss", "brier")
-Columns = dict[str, list[Any]]  # a small table
 Line = tuple[list[float], list[float]]
-
-
-@dataclass(frozen=True)
-class Facts:
-    """What a reader needs to know about the data of a run."""
-
-    target: str
-    classes: tuple[str, ...]
-    class_rows: tuple[int, ...]
-    split_rows: dict[str, int]
-    columns: tuple[Column, ...]
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
-    data_hash: str
-    test_hash: str  # equal for runs that are tested on the same rows
 
 
 @dataclass(frozen=True)
@@ -57,7 +39,7 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Training:
-    curves: dict[str, list[float]]
+    curves: Curves
     epoch: int  # that the model is from
     best_objective: float | None
     gap: float | None
@@ -73,7 +55,6 @@ class Coefficients:
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    format_version: int = FORMAT_VERSION
     verdict: tuple[str, ...]
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
@@ -84,17 +65,8 @@ class Results:
     coefficients: Coefficients
     points: Columns  # some training rows, where one or two numeric columns can be drawn
 
-    def to_json(self) -> bytes:
-        return _adapter().dump_json(self)
 
-
-@cache
-def _adapter() -> TypeAdapter[Results]:
-    return TypeAdapter(Results)
-
-
-def results_from_json(data: bytes) -> Results:
-    return _adapter().validate_json(data)
+RESULTS_JSON = JsonFormat("results.json", Results, [dict])  # version 1 had the same fields
 
 
 def metric_name(split: str, score: str) -> str:

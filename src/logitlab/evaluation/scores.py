@@ -1,5 +1,6 @@
 """Scores, each with every row's influence on it, from which come intervals and paired tests."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from ..scoring.encoder import Floats, Ints
-from ..scoring.model import log_probabilities
+from ..base.arrays import Floats, Ints
+from ..model.design import Design, log_softmax
+from ..model.fitted import Model
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class SortedRows:
     """Rows from the highest score down, with the counts at each distinct score."""
 
     order: Ints
@@ -29,7 +31,7 @@ class Ranking:
     others: Floats
 
     @classmethod
-    def of(cls, scores: Floats, is_event: NDArray[np.bool_]) -> "Ranking":
+    def of(cls, scores: Floats, is_event: NDArray[np.bool_]) -> "SortedRows":
         order = np.argsort(-scores)
         ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
         events = is_event[order].cumsum()[ends].astype(float)
@@ -59,17 +61,25 @@ class Scored:
 
     labels: Ints
     logits: Floats  # classes x rows
-    called: Ints
+    predicted: Ints
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+        return cls(
+            np.concatenate([part.labels for part in parts]),
+            np.hstack([part.logits for part in parts]),
+            np.concatenate([part.predicted for part in parts]),
+        )
 
     @cached_property
-    def log_chances(self) -> Floats:
-        return log_probabilities(self.logits)
+    def log_probabilities(self) -> Floats:
+        return log_softmax(self.logits)
 
     @cached_property
     def confusion(self) -> Ints:
         """actual x predicted"""
         count = len(self.logits)
-        pairs = self.labels.astype(np.intp) * count + self.called
+        pairs = self.labels.astype(np.intp) * count + self.predicted
         return np.bincount(pairs, minlength=count**2).reshape(count, count)
 
     @cached_property
@@ -79,18 +89,18 @@ class Scored:
             return self.logits - self.logits[::-1]
         top = self.logits == self.logits.max(axis=0)
         top &= top.sum(axis=0) == 1
-        rest = np.where(top, -np.inf, self.log_chances)
+        rest = np.where(top, -np.inf, self.log_probabilities)
         second = rest.max(axis=0)
         all_but_top = second + np.log(np.exp(rest - second).sum(axis=0))
-        return self.log_chances - np.where(top, all_but_top, np.log1p(-np.exp(rest)))
+        return self.log_probabilities - np.where(top, all_but_top, np.log1p(-np.exp(rest)))
 
     @cached_property
-    def rankings(self) -> dict[int, Ranking]:
+    def rankings(self) -> dict[int, SortedRows]:
         """For the event, or for each of more than two classes, where an AUC is defined."""
         sizes = self.confusion.sum(axis=1)
         classes = [1] if len(sizes) == 2 else range(len(sizes))
         return {
-            label: Ranking.of(self.log_odds[label], self.labels == label)
+            label: SortedRows.of(self.log_odds[label], self.labels == label)
             for label in classes
             if 0 < sizes[label] < len(self.labels)
         }
@@ -98,10 +108,10 @@ class Scored:
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         rows = len(self.labels)
-        own = self.log_chances[self.labels, np.arange(rows)]
-        squared_error = np.exp(2 * self.log_chances).sum(axis=0) - 2 * np.exp(own) + 1
+        own = self.log_probabilities[self.labels, np.arange(rows)]
+        squared_error = np.exp(2 * self.log_probabilities).sum(axis=0) - 2 * np.exp(own) + 1
         estimates = {
-            "accuracy": _mean(self.called == self.labels, fewest=rows),
+            "accuracy": _mean(self.predicted == self.labels, fewest=rows),
             "balanced_accuracy": self._balanced_accuracy(),
             "roc_auc": self._roc_auc(),
             "f1": self._f1(),
@@ -123,7 +133,7 @@ class Scored:
         present = sizes > 0
         recalls = self.confusion.diagonal() / sizes.clip(1)
         scale = len(self.labels) / present.sum() / sizes.clip(1)
-        influence = ((self.called == self.labels) - recalls[self.labels]) * scale[self.labels]
+        influence = ((self.predicted == self.labels) - recalls[self.labels]) * scale[self.labels]
         fewest = present.sum() ** 2 / (1 / sizes[present]).sum()
         return Estimate(float(recalls[present].mean()), influence, round(fewest))
 
@@ -136,9 +146,14 @@ class Scored:
         mentions = (sizes + self.confusion.sum(axis=0)).clip(1)
         f1 = 2 * self.confusion.diagonal() / mentions
         scale = counted * len(self.labels) / counted.sum() / mentions
-        influence = (2 * (self.called == self.labels) - f1[self.labels]) * scale[self.labels]
-        influence -= (f1 * scale)[self.called]
+        influence = (2 * (self.predicted == self.labels) - f1[self.labels]) * scale[self.labels]
+        influence -= (f1 * scale)[self.predicted]
         return Estimate(float(f1[counted].mean()), influence, int(sizes[counted].sum()))
+
+
+def score(model: Model, design: Design, labels: Ints) -> Scored:
+    logits = model.logits(design)
+    return Scored(labels, logits, model.decide(logits))
 
 
 def _mean(values: NDArray[np.generic], fewest: int = 0) -> Estimate:

@@ -1,203 +1,95 @@
-"""Evaluating one fitted trial."""
+"""Evaluating a trial's finished model. Nothing here changes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from ..base.types import Columns
 from ..config.schema import Config, Costs
-from ..data.problem import Fold, Part, Problem
-from ..errors import LogitlabError, listing
-from ..scoring.encoder import Floats
-from ..scoring.model import Model
-from ..training.fit import Fit
-from ..training.fitted import make_model
+from ..data.problem import Part, Problem
+from ..model.fitted import Model
+from ..training.fitted import CONVERGED_GAP, Fit, FoldFit
 from .assessment import assess, scores_of
-from .coefficients import coefficients_of, is_at_optimum
-from .inference import Inference, Redundancy, find_redundancy, infer
-from .results import Columns, Results, Training, metric_name, metrics_of
-from .scores import Scored
-from .terms import terms_of
-from .thresholds import choose_threshold
-from .verdict import (
-    CONVERGED_GAP,
-    convergence_sentence,
-    cost_sentence,
-    divergence_sentence,
-    score_sentence,
-)
-
-_DRAWN_POINTS = 400
+from .coefficients import coefficients_of, is_at_optimum, strongest
+from .results import Assessment, Results, Training, metric_name, metrics_of
+from .scores import Scored, score
+from .verdict import convergence_sentence, cost_sentence, fit_notes, fit_warnings, score_sentence
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    model: Model
     results: Results
+    coefficients: Columns  # all of them, where the results hold the strongest
     test: Scored | None
-    folds: list[Scored]
+    folds: list[tuple[Part, Scored]]
 
 
-class Evaluator:
-    """Evaluates the trials of one problem, sharing what depends only on the data."""
+def evaluate(
+    model: Model, folds: Sequence[FoldFit], fit: Fit, config: Config, problem: Problem
+) -> Evaluation:
+    """Score the held-out rows, tabulate the coefficients, and say what it all means."""
+    facts, inference = problem.facts, fit.inference
+    by_fold = [_score(fold.model, fold.held_out) for fold in folds]
+    val = _score(model, problem.final.val) if problem.final.val else None
+    test = _score(model, problem.test) if problem.test else None
+    split, assessment = _assess_most_honest(model, problem, test, val, by_fold)
+    training = _training(config, fit)
+    coefficients = coefficients_of(model, config, problem, training, inference)
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.terms = terms_of(problem.final.encoder)
-        self.points = _points(problem.final)
-
-    def evaluate(self, config: Config, fit: Fit, fold_fits: Sequence[Fit]) -> Evaluation:
-        problem, final, facts = self.problem, self.problem.final, self.problem.facts
-        weights = _sound_weights(config, fit)
-        redundancy, inference = self._examine(fit)
-        if redundancy and fit.optimum.objective.unpenalised:
-            weights = redundancy.removed_from(weights)
-        model = make_model(weights, config, final, facts)
-        fold_models = [
-            make_model(_sound_weights(config, fold_fit), config, fold, facts)
-            for fold, fold_fit in zip(problem.folds, fold_fits)
-        ]
-        folds = [
-            _score(model, fold.val) for model, fold in zip(fold_models, problem.folds) if fold.val
-        ]
-        if config.threshold is not None and not isinstance(config.threshold, float):
-            held_out = _score(model, final.val) if final.val else _joined(folds)
-            model = replace(model, threshold=choose_threshold(config.threshold, held_out))
-            folds = [_with_threshold_of_others(config.threshold, model, folds, f) for f in folds]
-
-        val = _score(model, final.val) if final.val else None
-        test = _score(model, problem.test) if problem.test else None
-        split, rows, shown = (
-            ("test", "test", test) if test
-            else ("val", "validation", val) if val
-            else ("cv", "out-of-fold", _joined(folds)) if folds
-            else ("train", "training", _score(model, final.train))
-        )  # fmt: skip
-        assessment = assess(
-            rows, shown, facts.classes, np.bincount(final.train.labels), problem.test_groups
-        )
-        training = _training(config, fit, inference)
-        coefficients = coefficients_of(
-            model, config, problem, training, self.terms, inference, redundancy
-        )
-
-        metrics = {
-            "data/rows": sum(facts.class_rows),
-            "epoch": training.epoch,
-            "optimality_gap": training.gap,
-            "threshold": model.threshold,
-            **metrics_of(assessment, split),
-            **{
-                metric_name("val", name): value
-                for name, value in (scores_of(val) if val else {}).items()
-            },
-            **_fold_metrics(folds),
-            **{f"fit/{name}": value for name, value in coefficients.statistics.items()},
-        }
-        warnings, notes = self._remarks(config, model, split, redundancy, inference)
-        if (
-            training.converged
-            and config.balance == "none"
-            and not is_at_optimum(coefficients.table["coefficient"], inference)
-        ):
-            notes += ("For exact coefficients with intervals, use optimizer=newton.",)
-        if isinstance(config.threshold, Costs):
-            notes += (cost_sentence(config.threshold, assessment),)
-        results = Results(
-            verdict=(
-                score_sentence(assessment),
-                convergence_sentence(training, config, inference.separated is not None),
-            ),
-            warnings=warnings,
-            notes=notes,
-            metrics={name: float(value) for name, value in metrics.items() if value is not None},
-            facts=facts,
-            assessment=assessment,
-            training=training,
-            coefficients=coefficients,
-            points=self.points,
-        )
-        return Evaluation(model, results, test, folds)
-
-    def _examine(self, fit: Fit) -> tuple[Redundancy | None, Inference]:
-        optimum, objective = fit.optimum, fit.optimum.objective
-        exact = objective.unpenalised
-        shared = self.problem.final.shared
-        if ("redundancy", exact) not in shared:
-            shared["redundancy", exact] = find_redundancy(objective.rows, self.terms, exact)
-        redundancy = shared["redundancy", exact]
-        if optimum.inference is None:
-            optimum.inference = infer(optimum, self.terms, redundancy, self.problem.reference_class)
-        return redundancy, optimum.inference
-
-    def _remarks(
-        self,
-        config: Config,
-        model: Model,
-        split: str,
-        redundancy: Redundancy | None,
-        inference: Inference,
-    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        facts, terms = self.problem.facts, self.terms
-        warnings, notes = list(facts.warnings), list(facts.notes)
-        if split == "train":
-            warnings.append("Nothing was held out, so these scores flatter the model.")
-        if inference.separated is not None:
-            names = [terms.terms[term].name for term in inference.separated if term]
-            warnings.append(
-                f"Separation: some rows are predicted perfectly by "
-                f"{listing(names, 8) or 'the columns'}. "
-                "Without a penalty those coefficients have no finite value and no interval."
-            )
-        if redundancy and (
-            names := [terms.terms[t].name for t in redundancy.redundant_terms(terms)]
-        ):
-            notes.append(
-                f"Redundant, being exact combinations of other terms: {listing(names, 4)}."
-            )
-        if model.threshold not in (None, 0.5):
-            why = (
-                "from balancing"
-                if config.threshold is None
-                else "as set"
-                if isinstance(config.threshold, float)
-                else "tuned on held-out rows"
-            )
-            notes.append(
-                f"{model.classes[1]} is called above a probability of {model.threshold:.3f} "
-                f"({why})."
-            )
-        return tuple(warnings), tuple(notes)
-
-
-def _sound_weights(config: Config, fit: Fit) -> Floats:
-    if fit.weights is None:
-        raise LogitlabError(divergence_sentence(config, fit.curves))
-    return fit.weights
+    metrics = {
+        "data/rows": sum(facts.class_rows),
+        "epoch": training.epoch,
+        "optimality_gap": training.gap,
+        "threshold": model.threshold,
+        **metrics_of(assessment, split),
+        **{metric_name("val", name): v for name, v in (scores_of(val) if val else {}).items()},
+        **_fold_metrics(by_fold),
+        **{f"fit/{name}": value for name, value in coefficients.statistics.items()},
+    }
+    notes = [*facts.notes, *fit_notes(model, config, inference)]
+    is_exact = is_at_optimum(coefficients.table["coefficient"], inference)
+    if training.converged and config.balance == "none" and not is_exact:
+        notes.append("For exact coefficients with intervals, use optimizer=newton.")
+    if isinstance(config.threshold, Costs):
+        notes.append(cost_sentence(config.threshold, assessment))
+    results = Results(
+        verdict=(
+            score_sentence(assessment),
+            convergence_sentence(training, config, inference.separated is not None),
+        ),
+        warnings=(*facts.warnings, *fit_warnings(assessment, inference)),
+        notes=tuple(notes),
+        metrics={name: float(value) for name, value in metrics.items() if value is not None},
+        facts=facts,
+        assessment=assessment,
+        training=training,
+        coefficients=replace(coefficients, table=strongest(coefficients.table)),
+        points=problem.points,
+    )
+    held_out = [(fold.held_out, scored) for fold, scored in zip(folds, by_fold)]
+    return Evaluation(results, coefficients.table, test, held_out)
 
 
 def _score(model: Model, part: Part) -> Scored:
-    logits = model.logits(part.design)
-    return Scored(part.labels, logits, model.decide(logits))
+    return score(model, part.design, part.labels)
 
 
-def _joined(parts: Sequence[Scored]) -> Scored:
-    return Scored(
-        np.concatenate([part.labels for part in parts]),
-        np.hstack([part.logits for part in parts]),
-        np.concatenate([part.called for part in parts]),
-    )
-
-
-def _with_threshold_of_others(
-    rule: Any, model: Model, folds: Sequence[Scored], own: Scored
-) -> Scored:
-    """A fold is not scored with a threshold that its own labels helped to choose."""
-    others = _joined([fold for fold in folds if fold is not own])
-    return replace(
-        own, called=replace(model, threshold=choose_threshold(rule, others)).decide(own.logits)
-    )
+def _assess_most_honest(
+    model: Model, problem: Problem, test: Scored | None, val: Scored | None, folds: list[Scored]
+) -> tuple[str, Assessment]:
+    """The metrics' prefix for the rows that the files describe, and the assessment of those."""
+    if test:
+        split, rows, scored = "test", "test", test
+    elif val:
+        split, rows, scored = "val", "validation", val
+    elif folds:
+        split, rows, scored = "cv", "out-of-fold", Scored.joined(folds)
+    else:
+        split, rows, scored = "train", "training", _score(model, problem.final.train)
+    sizes = np.bincount(problem.final.train.labels)
+    groups = problem.test.groups if problem.test else None
+    return split, assess(rows, scored, model.classes, sizes, groups)
 
 
 def _fold_metrics(folds: Sequence[Scored]) -> dict[str, float]:
@@ -211,22 +103,10 @@ def _fold_metrics(folds: Sequence[Scored]) -> dict[str, float]:
     return metrics
 
 
-def _training(config: Config, fit: Fit, inference: Inference) -> Training:
-    optimum = fit.optimum
-    gap = max(0.0, fit.curves["train/objective"][fit.epoch - 1] - optimum.value)
+def _training(config: Config, fit: Fit) -> Training:
+    curves, epoch, optimum = fit.descent.curves, fit.descent.epoch, fit.descent.optimum
+    gap = max(0.0, curves["train/objective"][epoch - 1] - optimum.value)
     converged = optimum.converged and gap <= (1e-10 if config.optimizer.exact else CONVERGED_GAP)
-    if inference.separated is not None or not optimum.converged:
-        return Training(fit.curves, fit.epoch, None, None, converged and config.optimizer.exact)
-    return Training(fit.curves, fit.epoch, optimum.value, gap, converged)
-
-
-def _points(fold: Fold) -> Columns:
-    numbers = fold.encoder.numbers
-    if fold.encoder.categories or len(numbers) > 2:
-        return {}
-    rows = slice(None, None, -(-len(fold.train) // _DRAWN_POINTS))
-    points = {"label": fold.train.labels[rows].tolist()}
-    for axis, number in zip("xy", numbers):
-        standard = fold.train.design.dense[rows, fold.encoder.blocks[number.name].start - 1]
-        points[axis] = (standard.round(2) * number.scale + number.center).tolist()
-    return points
+    if fit.inference.separated is not None or not optimum.converged:
+        return Training(curves, epoch, None, None, converged and config.optimizer.exact)
+    return Training(curves, epoch, optimum.value, gap, converged)

@@ -1,16 +1,14 @@
 """Saying in plain words how a run did."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..errors import counted
+from ..base.wording import counted, listing
+from ..config.schema import Config, Costs
+from ..model.fitted import Model
+from ..training.fitted import Inference
 from .results import Assessment, Training
-
-if TYPE_CHECKING:
-    from ..config.schema import Config, Costs
-
-CONVERGED_GAP = 1e-4
 
 
 def score_sentence(assessment: Assessment) -> str:
@@ -31,17 +29,17 @@ def score_sentence(assessment: Assessment) -> str:
     )
 
 
-def cost_sentence(costs: "Costs", assessment: Assessment) -> str:
+def cost_sentence(costs: Costs, assessment: Assessment) -> str:
     (spared, false_alarms), (missed, caught) = assessment.confusion
     alarm, miss = costs.false_positive, costs.false_negative
     return (
         f"Errors on the {assessment.rows} rows cost {alarm * false_alarms + miss * missed:,g}, "
-        f"against {miss * (missed + caught):,g} for calling no row and "
-        f"{alarm * (spared + false_alarms):,g} for calling all."
+        f"against {miss * (missed + caught):,g} for flagging no row and "
+        f"{alarm * (spared + false_alarms):,g} for flagging all."
     )
 
 
-def convergence_sentence(training: Training, config: "Config", separated: bool) -> str:
+def convergence_sentence(training: Training, config: Config, separated: bool) -> str:
     objectives = training.curves["train/objective"]
     exact = config.optimizer.exact
     done = counted(len(objectives), "iteration" if exact else "epoch")
@@ -75,10 +73,23 @@ def convergence_sentence(training: Training, config: "Config", separated: bool) 
     return f"Not converged after {done}: {kept}{above}. {advice}"
 
 
-def divergence_sentence(config: "Config", curves: dict[str, list[float]]) -> str:
-    last = curves.get("train/objective", [np.inf])[-1]
-    penalty = " or model.l2" if config.model.ridge(1_000) * (config.optimizer.lr or 0) > 1 else ""
-    return (
-        f"Training diverged: the objective rose to {last:.3g}. "
-        f"Lower optimizer.lr (now {config.optimizer.lr or 0:g}){penalty}."
-    )
+def fit_warnings(assessment: Assessment, inference: Inference) -> Iterator[str]:
+    if assessment.rows == "training":
+        yield "Nothing was held out, so these scores flatter the model."
+    if inference.separated is not None:
+        names = [inference.units.coefficients[row].name for row in inference.separated if row]
+        yield (
+            "Separation: some rows are predicted perfectly by "
+            f"{listing(names, 8) or 'the columns'}. "
+            "Without a penalty those coefficients have no finite value and no interval."
+        )
+
+
+def fit_notes(model: Model, config: Config, inference: Inference) -> Iterator[str]:
+    if names := [inference.units.coefficients[row].name for row in inference.redundant]:
+        yield f"Redundant, being exact combinations of other terms: {listing(names, 4)}."
+    if model.threshold not in (None, 0.5):
+        why = "from balancing" if config.threshold is None else "as set"
+        why = "tuned on held-out rows" if config.threshold_rule else why
+        event, cut = model.classes[1], model.threshold
+        yield f"{event} is predicted above a probability of {cut:.3f} ({why})."

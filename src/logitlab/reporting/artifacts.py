@@ -1,73 +1,74 @@
-"""The files that every run stores."""
+"""The files that a run stores."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from ..config.plan import Trial
+from ..base.types import Columns, Files
 from ..data.problem import Problem
-from ..evaluation.paired import pack
-from ..evaluation.results import Columns
+from ..evaluation.paired import TEST_SCORES, pack
+from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, Assessment
 from ..evaluation.trial import Evaluation
-from ..jobs import Outcome
-from ..predictor import prediction_columns, with_carried
+from ..model.fitted import Model
+from ..model.predictor import prediction_columns, with_carried
+from ..model.stored import MODEL_JSON
 from ..tables.writer import csv_bytes
-from .assessment_files import assessment_files
-from .run_charts import curve_charts
+from .charts import Chart
+from .png import png_of
+from .run_charts import (
+    calibration_chart,
+    confusion_chart,
+    curve_charts,
+    precision_recall_chart,
+    roc_chart,
+)
 
-REPORTED_TERMS = 1_000
 
-
-def outcome_of(trial: Trial, evaluation: Evaluation, problem: Problem) -> Outcome:
+def trained_files(model: Model, evaluation: Evaluation, problem: Problem) -> Files:
     results = evaluation.results
-    coefficients = results.coefficients
-    brief = replace(
-        results, coefficients=replace(coefficients, table=_strongest(coefficients.table))
-    )
     files = {
-        "model.json": evaluation.model.to_json(),
-        "results.json": brief.to_json(),
-        "coefficients.csv": csv_bytes(coefficients.table),
-        **assessment_files(results.assessment, curve_charts(results.training)),
+        MODEL_JSON.name: MODEL_JSON.write(model),
+        RESULTS_JSON.name: RESULTS_JSON.write(results),
+        COEFFICIENTS_CSV: csv_bytes(evaluation.coefficients),
+        **_assessment_files(results.assessment, curve_charts(results.training)),
     }
-    if evaluation.test:
-        files["test_scores.npz"] = pack(evaluation.test, problem.test_groups)
-    return Outcome(
-        trial,
-        results.metrics,
-        results.training.curves,
-        files,
-        verdict=(*results.verdict, *results.warnings),
-        predictions=_predictions(evaluation, problem) if trial.config.predictions else None,
-    )
+    if evaluation.test and problem.test:
+        files[TEST_SCORES] = pack(evaluation.test, problem.test.groups)
+    return files
 
 
-def _strongest(table: Columns) -> Columns:
-    if len(table["term"]) <= REPORTED_TERMS:
-        return table
-    ratios = [
-        per_sd or ratio or 1
-        for per_sd, ratio in zip(table["odds_ratio_per_sd"], table["odds_ratio"])
-    ]
-    kept = np.sort(np.argsort(-np.abs(np.log(ratios)))[:REPORTED_TERMS]).tolist()
-    return {name: [values[row] for row in kept] for name, values in table.items()}
+def frozen_files(model: Model, assessment: Assessment) -> Files:
+    charts = [calibration_chart(assessment), precision_recall_chart(assessment)]
+    return {MODEL_JSON.name: MODEL_JSON.write(model), **_assessment_files(assessment, charts)}
 
 
-def _predictions(evaluation: Evaluation, problem: Problem) -> pa.Table:
-    """The test and out-of-fold rows, in the order of the source."""
-    assert problem.identifiers is not None
-    classes = problem.facts.classes
-    parts = [
-        (f"fold {n}", fold.val, s)
-        for n, (fold, s) in enumerate(zip(problem.folds, evaluation.folds), 1)
-    ]
-    tables, positions = [], []
-    for name, part, scored in [*parts, ("test", problem.test, evaluation.test)]:
-        if part and scored:
-            known = problem.identifiers.take(part.rows)
-            columns = {"split": [name] * len(part), "actual": pa.array(classes).take(part.labels)}
-            columns |= prediction_columns(classes, scored.logits, scored.called)
-            tables.append(with_carried(dict(zip(known.column_names, known.columns)), columns))
-            positions.append(part.rows)
-    return pa.concat_tables(tables).take(np.concatenate(positions).argsort())
+def _assessment_files(assessment: Assessment, other_charts: Sequence[Chart]) -> Files:
+    classes = assessment.by_class["class"]
+    confusion: Columns = {"actual": classes}
+    confusion |= {
+        f"predicted {name}": list(n) for name, n in zip(classes, zip(*assessment.confusion))
+    }
+    files = {
+        "summary.png": png_of([*other_charts, confusion_chart(assessment), roc_chart(assessment)]),
+        "confusion_matrix.csv": csv_bytes(confusion),
+        "classification_report.csv": csv_bytes(assessment.by_class),
+    }
+    return files | ({"lift.csv": csv_bytes(assessment.lift)} if assessment.lift else {})
+
+
+def held_out_predictions(evaluation: Evaluation, problem: Problem) -> pa.Table | None:
+    """The test and out-of-fold rows in the order of the source, if `predictions=` asks for them."""
+    if problem.identifiers is None:
+        return None
+    parts = {f"fold {number}": fold for number, fold in enumerate(evaluation.folds, 1)}
+    if problem.test and evaluation.test:
+        parts["test"] = problem.test, evaluation.test
+    classes, tables = problem.facts.classes, []
+    for name, (part, scored) in parts.items():
+        known = problem.identifiers.take(part.rows)
+        columns = {"split": [name] * len(part), "actual": pa.array(classes).take(part.labels)}
+        columns |= prediction_columns(classes, scored.logits, scored.predicted)
+        tables.append(with_carried(dict(zip(known.column_names, known.columns)), columns))
+    positions = np.concatenate([part.rows for part, _ in parts.values()])
+    return pa.concat_tables(tables).take(positions.argsort())

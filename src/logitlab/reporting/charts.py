@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ..base.batching import thinned
+
 # Paul Tol's colours, which stay distinct for colour-blind readers.
 COLOURS = (
     "#0077bb", "#ee7733", "#009988", "#cc3311", "#aa3377",
@@ -71,7 +73,7 @@ def number_axis(label: str, values: Iterable[float], whole: bool = False, steps:
 
 def named_axis(label: str, names: Sequence[str], most: int = 40) -> Axis:
     """Positions 0, 1, 2 and so on; of very many names, only some are written."""
-    ticks = list(enumerate(names))[:: -(-len(names) // most)]
+    ticks = list(enumerate(names))[thinned(len(names), most)]
     return Axis(label, -0.5, len(names) - 0.5, tuple(ticks))
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import shorten
-from ..scoring.encoder import Floats, Ints
+from ..base.arrays import Floats, Ints
+from ..base.wording import shorten
 from ..tables.profile import Profile
 from .charts import COLOURS, GREY, Chart, Series, colour, number_axis
 from .pages import render
@@ -16,7 +16,7 @@ _MATRIX_COLUMNS, _MATRIX_ROWS, _MOST_LEVELS, _SAMPLE_ROWS = 6, 500, 10, 200_000
 
 
 @dataclass(frozen=True)
-class Levels:
+class LevelBars:
     """A category's commonest levels, each with a bar split by class."""
 
     name: str
@@ -106,7 +106,7 @@ def _histogram(name: str, values: Floats, labels: Ints, colours: list[str]) -> C
     return Chart(shorten(name, 40), number_axis("", edges.tolist(), steps=4), heights, series)
 
 
-def _levels(name: str, values: pd.Categorical, labels: Ints, classes: int) -> Levels:
+def _levels(name: str, values: pd.Categorical, labels: Ints, classes: int) -> LevelBars:
     names = ["(blank)", *values.categories]
     cells = (values.codes.astype(np.intp) + 1) * classes + labels
     counts = np.bincount(cells, minlength=len(names) * classes).reshape(-1, classes)
@@ -118,7 +118,7 @@ def _levels(name: str, values: pd.Categorical, labels: Ints, classes: int) -> Le
         (shorten(names[k], 30), int(totals[k]), (100 * counts[k] / totals.max()).round(1).tolist())
         for k in commonest
     ]
-    return Levels(name, bars)
+    return LevelBars(name, bars)
 
 
 def _scatter(x: Floats, y: Floats, labels: Ints, colours: list[str]) -> Chart:

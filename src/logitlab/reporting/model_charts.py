@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ..errors import shorten
-from ..evaluation.results import Columns
-from ..scoring.encoder import Encoder, Floats, Number
-from ..scoring.model import Model, probabilities
+from ..base.arrays import Floats
+from ..base.types import Columns
+from ..base.wording import shorten
+from ..model.design import softmax
+from ..model.fitted import Model
 from .charts import Chart, Series, colour, number_axis
 
 _GRID = 90
@@ -17,19 +18,18 @@ def data_charts(model: Model, points: Columns) -> list[Chart]:
     """The fitted curve over one numeric column, or the decision regions over two."""
     if not points:
         return []
-    numbers, labels = model.encoder.numbers, np.array(points["label"])
-    axes = [number_axis(number.name, points[key]) for number, key in zip(numbers, "xy")]
+    columns, labels = list(model.encoder.inputs), np.array(points["label"])
+    axes = [number_axis(name, points[key]) for name, key in zip(columns, "xy")]
     grids = [np.linspace(axis.low, axis.high, _GRID + 1) for axis in axes]
     names = [shorten(name, 24) if len(model.classes) <= 10 else "" for name in model.classes]
     x = np.array(points["x"])
 
     def logits_at(*values: Floats) -> Floats:
-        frame = pd.DataFrame({number.name: v.ravel() for number, v in zip(numbers, values)})
+        frame = pd.DataFrame({name: grid.ravel() for name, grid in zip(columns, values)})
         return model.logits(model.encoder.encode(frame))
 
-    if len(numbers) == 1:
-        # Zero may stand for a blank, which is not a point on the curve.
-        chances = probabilities(logits_at(np.where(grids[0] == 0, 1e-300, grids[0])))
+    if len(columns) == 1:
+        probabilities = softmax(logits_at(grids[0]))
         two = len(names) == 2
         heights = np.abs((labels if two else 0) - np.random.default_rng(0).uniform(0, 0.05, len(x)))
         series = [
@@ -39,7 +39,7 @@ def data_charts(model: Model, points: Columns) -> list[Chart]:
             for k, name in enumerate(names)
         ]
         series += [
-            Series(grids[0].tolist(), chances[k].tolist(), "", colour(k))
+            Series(grids[0].tolist(), probabilities[k].tolist(), "", colour(k))
             for k in range(two, len(names))
         ]
         what = f"probability of {names[1]}" if two else "probability"
@@ -48,9 +48,9 @@ def data_charts(model: Model, points: Columns) -> list[Chart]:
         ]
 
     middles = [(grid[1:] + grid[:-1]) / 2 for grid in grids]
-    called = model.decide(logits_at(*np.meshgrid(*middles))).reshape(_GRID, _GRID)
+    predicted = model.decide(logits_at(*np.meshgrid(*middles))).reshape(_GRID, _GRID)
     y = np.array(points["y"])
-    regions = [_region(called == k, grids[0], grids[1], colour(k)) for k in np.unique(called)]
+    regions = [_region(predicted == k, grids[0], grids[1], colour(k)) for k in np.unique(predicted)]
     dots = [
         Series(x[labels == k].tolist(), y[labels == k].tolist(), name, colour(k), "points")
         for k, name in enumerate(names)
@@ -71,39 +71,28 @@ def _region(inside: np.ndarray, xs: Floats, ys: Floats, shade: str) -> Series:
 
 def effect_charts(model: Model) -> list[Chart]:
     """Each curved column's share of the log odds, the strongest first."""
-    weights = model.class_weights
-    two = len(weights) == 2
-    weights = weights[1:] - weights[0] if two else weights - weights.mean(axis=0)
-    effects = [
-        _effect(number, model.encoder, weights) for number in model.encoder.numbers if number.pieces
-    ]
-    effects = sorted(effects, key=lambda effect: -np.ptp(effect[2]))[:_MOST_EFFECTS]
+    count = len(model.classes)
+    effects = []
+    for term in model.encoder.terms:
+        if term.knots:
+            rows = model.effects[term.name].logits(pd.DataFrame({term.name: term.knots}))
+            rows = rows[1:] - rows[0] if count == 2 else rows - rows.mean(axis=0)
+            effects.append((term, rows))
+    effects = sorted(effects, key=lambda effect: -np.ptp(effect[1]))[:_MOST_EFFECTS]
     if not effects:
         return []
-    shared = number_axis(
-        "change in log odds", [f(effect[2]) for effect in effects for f in (np.min, np.max)]
-    )
-    names = (
-        [""] * len(weights) if two or len(weights) > 10 else [shorten(n, 24) for n in model.classes]
-    )
+    extremes = [value for _, rows in effects for value in (rows.min(), rows.max())]
+    shared = number_axis("change in log odds", extremes)
+    names = [shorten(name, 24) if 2 < count <= 10 else "" for name in model.classes]
     return [
         Chart(
-            shorten(name, 44),
-            number_axis("", knots.tolist()),
+            shorten(term.name, 44),
+            number_axis("", term.knots),
             shared,
             [
-                Series(knots.tolist(), row.tolist(), names[k], colour(k), "marked")
+                Series(term.knots, row.tolist(), names[k], colour(k), "marked")
                 for k, row in enumerate(rows)
             ],
         )
-        for name, knots, rows in effects
+        for term, rows in effects
     ]
-
-
-def _effect(number: Number, encoder: Encoder, weights: Floats) -> tuple[str, Floats, Floats]:
-    knots = np.array([number.pieces[0].low, *(piece.high for piece in number.pieces)])
-    return (
-        number.name,
-        knots,
-        weights[:, encoder.blocks[number.name]] @ np.array(number.basis(knots)),
-    )

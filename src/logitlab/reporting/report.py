@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import shorten
-from ..evaluation.results import SCORE_NAMES, Columns, Results
-from ..scoring.model import Model
+from ..base.types import Columns
+from ..base.wording import shorten
+from ..evaluation.results import SCORE_NAMES, Results
+from ..model.fitted import Model
 from . import run_charts
 from .model_charts import data_charts, effect_charts
 from .pages import render
@@ -29,7 +30,8 @@ class Bar:
 def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes:
     assessment = results.assessment
     charts = [run_charts.roc_chart, run_charts.precision_recall_chart, run_charts.calibration_chart]
-    charts += [run_charts.gains_chart] if assessment.lift else []
+    if assessment.lift:
+        charts.append(run_charts.gains_chart)
     terms = _records(results.coefficients.table)
     unconverged = not results.training.converged or results.training.gap is None
     return render(
@@ -40,7 +42,11 @@ def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes
         results=results,
         model=model,
         score_names=SCORE_NAMES,
-        attention=[*results.warnings, *_doubts(results), *results.verdict[1:] * unconverged],
+        attention=[
+            *results.warnings,
+            *_doubts(results),
+            *(results.verdict[1:] if unconverged else ()),
+        ],
         data_lines=[
             data_line(results.facts),
             *column_lines(results.facts.columns, 20),
@@ -73,8 +79,9 @@ def _doubts(results: Results) -> list[str]:
 def _forest(terms: list[dict[str, Any]], model: Model) -> tuple[list[Bar], list[tuple[float, str]]]:
     """The strongest effects on a log scale, and its ticks."""
     # A column that bends or interacts has no single odds ratio.
-    curved = {number.name for number in model.encoder.numbers if number.pieces}
-    curved |= {name for pair in model.encoder.interactions for name in pair}
+    curved = {
+        part.column for term in model.encoder.terms for part in term.inputs if part is not term
+    }
     many_classes, rows = len(model.classes) > 2, []
     for term in terms:
         plain = (

@@ -1,6 +1,6 @@
 """The charts of one run's training and scores."""
 
-from ..errors import shorten
+from ..base.wording import shorten
 from ..evaluation.results import Assessment, Line, Training
 from .charts import COLOURS, GREY, Chart, Series, by_epoch, colour, named_axis, number_axis
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-from ..errors import shorten
+from ..base.wording import shorten
 
 if TYPE_CHECKING:
     from ..evaluation.results import Assessment, Results

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..errors import counted, listing
-from ..evaluation.results import Facts
-from ..scoring.model import Column
+from ..base.wording import counted, listing
+from ..data.facts import Facts
+from ..tables.columns import Column
 
 
 def data_line(facts: Facts) -> str:

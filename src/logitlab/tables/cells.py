@@ -13,9 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import limits
-from ..errors import LogitlabError, listing, suggest
-from ..scoring.encoder import Ints
+from ..base import limits
+from ..base.arrays import Ints
+from ..base.errors import LogitlabError
+from ..base.wording import listing, suggest
 
 Mark = Literal["point", "comma"]
 NO_HEADER = "No header was found, so the columns are column_1, column_2 and so on."

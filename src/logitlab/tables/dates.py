@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import LogitlabError
-from ..scoring.encoder import Floats
+from ..base.arrays import Floats
+from ..base.errors import LogitlabError
 from .cells import Cells, distinct_texts
 from .numbers import read_numbers
 

@@ -16,9 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .. import limits
-from ..errors import LogitlabError, counted
-from ..scoring.encoder import Ints
+from ..base import limits
+from ..base.arrays import Ints
+from ..base.errors import LogitlabError
+from ..base.wording import counted
 from .cells import Cells, Reading
 from .layout import SAMPLE_ROWS, Layout, Row, find_layout, is_empty
 

@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import LogitlabError, listing
-from ..scoring.encoder import Floats
-from ..scoring.model import Column, Kind
+from ..base.arrays import Floats
+from ..base.errors import LogitlabError
+from ..base.wording import listing
 from .cells import Cells, as_text, is_text
+from .columns import Column, Kind
 from .dates import DATE
 from .labels import read_levels_and_merges
 from .numbers import Numbers, read_numbers, refuse_strays

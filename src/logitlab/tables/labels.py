@@ -7,9 +7,9 @@ from collections.abc import Container, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..errors import LogitlabError, suggest
-from ..scoring.encoder import level_key
+from ..base import limits
+from ..base.errors import LogitlabError
+from ..base.wording import suggest
 from .cells import Cells, distinct_texts
 from .numbers import BLANKS
 
@@ -17,6 +17,18 @@ _NO, _YES = (
     {"0", "-1", "no", "n", "false", "f", "negative"},
     {"1", "yes", "y", "true", "t", "positive"},
 )
+
+
+_TYPOGRAPHY = str.maketrans("’‘“”–—−", "''\"\"---", "\0\u200b\ufeff")
+
+
+def level_key(text: str) -> str:
+    """Equal for spellings of one level: `Yes`, `yes ` and `YES`; `1` and `1.0`."""
+    folded = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold()
+    key = " ".join(folded.split())
+    if whole := re.fullmatch(r"(-?\d+)[.,](00?|0{4,})", key):  # 1,000 is not 1
+        return whole[1]
+    return key.replace(",", ".") if re.fullmatch(r"-?\d+,\d\d?", key) else key
 
 
 def read_levels(cells: Cells, name: str, known: Container[str] | None = None) -> pd.Categorical:

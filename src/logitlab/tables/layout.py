@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import LogitlabError, counted
+from ..base.errors import LogitlabError
+from ..base.wording import counted
 from .cells import NO_HEADER, Reading, loose_name, name_columns
 from .dates import DATE
 from .numbers import spelling_of

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..scoring.encoder import Floats, Ints
+from ..base.arrays import Floats, Ints
 
 _SAMPLE_ROWS = 20_000
 _SLACK = 0.005  # the share of a class that may be on the wrong side

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from .. import limits
-from ..errors import LogitlabError, shorten
-from ..scoring.encoder import Floats
+from ..base import limits
+from ..base.arrays import Floats, Mask
+from ..base.errors import LogitlabError
+from ..base.wording import shorten
 from .cells import Cells, Mark, as_text, distinct_texts, is_text
-
-Mask = NDArray[np.bool_]
 
 # These mean "no value" in any column.
 BLANKS = frozenset(

@@ -1,20 +1,16 @@
 """A first look at a table: what each column holds, and what could mislead a model."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ..errors import counted, listing
-from ..scoring.encoder import Ints
-from ..scoring.model import Column
+from ..base.arrays import Ints
+from ..base.wording import counted, listing
 from .cells import Cells, as_text
+from .columns import Column
 from .leaks import likely_leaks
-from .table import build_table, type_columns
-
-if TYPE_CHECKING:
-    from ..config.schema import Dataset
+from .table import Roles, build_table, type_columns
 
 _CORRELATED = 0.99
 _SAMPLE_CELLS = 5_000_000
@@ -30,18 +26,18 @@ class Profile:
     findings: list[str]
 
 
-def profile_of(cells: Cells, dataset: "Dataset") -> Profile:
+def profile_of(cells: Cells, roles: Roles) -> Profile:
     rows = cells.table.num_rows
     heading = [f"{counted(rows, 'row')} and {counted(len(cells.names), 'column')}."]
     findings = []
     classes: tuple[str, ...]
-    if dataset.target is None:
-        columns, values = type_columns(cells, dataset, None, None, None)
+    if roles.target is None:
+        columns, values = type_columns(cells, roles, None, None, None)
         features = pd.DataFrame(values, index=range(rows), copy=False)
         labels, classes = np.zeros(rows, int), ("",)
         heading += cells.notes
     else:
-        table = build_table(cells, dataset)
+        table = build_table(cells, roles)
         columns, features, labels, classes = (
             table.columns,
             table.features,

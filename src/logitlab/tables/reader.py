@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import limits
-from ..errors import LogitlabError, first_line
+from ..base import limits
+from ..base.errors import LogitlabError, first_line
 from .cells import Cells, Reading, cells_from_frame, is_text, name_columns
 from .numbers import shown_mark
 

@@ -3,26 +3,42 @@
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import LogitlabError, counted, listing
-from ..scoring.encoder import Floats, Ints, level_key
-from ..scoring.model import Column, Kind
-from .bundled import bundled_source
-from .cells import Cells, Reading, find_columns
+from ..base.arrays import Floats, Ints
+from ..base.batching import thinned
+from ..base.errors import LogitlabError
+from ..base.wording import counted, listing
+from .cells import Cells, as_text, find_columns
+from .columns import Column, Kind
 from .dates import read_times
 from .kinds import Values, read_column
-from .labels import find_level, order_classes, read_levels, read_levels_and_merges
-from .reader import read_cells
+from .labels import find_level, level_key, order_classes, read_levels, read_levels_and_merges
 
-if TYPE_CHECKING:
-    from ..config.schema import Dataset
+_HASHED_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The user's word on what the columns are for, under the names of the settings."""
+
+    target: str | None
+    positive: str | None
+    columns: tuple[str, ...]
+    drop: tuple[str, ...]
+    categorical: tuple[str, ...]
+    numeric: tuple[str, ...]
+    identifiers: tuple[str, ...]
+    reference: dict[str, str]
+    missing: str
+    zero_is_blank: tuple[str, ...]
+    day_first: bool | None
+    group: str | None
+    time: str | None
 
 
 @dataclass(frozen=True)
@@ -37,34 +53,10 @@ class Table:
     groups: Ints | None
     times: Floats | None
     references: dict[str, str]
-    zero_is_blank: frozenset[str]
+    zero_is_missing: frozenset[str]
     notes: tuple[str, ...]
-    hash: str  # of the values, so equal for every spelling of a file
-
-
-def dataset_cells(dataset: "Dataset", frame: pd.DataFrame | None = None) -> Cells:
-    source: str | Path | pd.DataFrame
-    if frame is not None:
-        source = frame
-    elif dataset.source != "file":
-        source = bundled_source(dataset.source, dataset.rows)
-    elif dataset.path is None:
-        raise LogitlabError("dataset=file needs dataset.path=FILE and dataset.target=COLUMN.")
-    elif dataset.path != "-" and not (path := Path(dataset.path).expanduser()).exists():
-        raise LogitlabError(f"There is no file {path.absolute()}. Set dataset.path to where it is.")
-    else:
-        source = dataset.path
-    return read_cells(source, _reading(dataset))
-
-
-def _reading(dataset: "Dataset") -> Reading:
-    spelt = {f.name: getattr(dataset, f.name) for f in fields(Reading) if hasattr(dataset, f.name)}
-    return Reading(**spelt, expected=(dataset.target or "",))
-
-
-def source_key(dataset: "Dataset") -> str:
-    """Equal for data sets that have the same cells."""
-    return repr((dataset.source, dataset.path, dataset.rows, _reading(dataset)))
+    hash: str  # of the values that are used, so equal for every spelling of a file
+    rows_hash: str  # equal for tables of the same rows, whichever columns they use
 
 
 def find_target(typed: str | None, names: Sequence[str], setting: str = "dataset.target") -> str:
@@ -77,22 +69,24 @@ def find_target(typed: str | None, names: Sequence[str], setting: str = "dataset
     return find_columns([typed], names, setting)[0]
 
 
-def build_table(
-    cells: Cells, dataset: "Dataset", group: str | None = None, time: str | None = None
-) -> Table:
-    target = find_target(dataset.target, cells.names)
-    group = group and find_columns([group], cells.names, "split.group")[0]
-    time = time and find_columns([time], cells.names, "split.time")[0]
+def build_table(cells: Cells, roles: Roles) -> Table:
+    """The labelled rows of `cells`, with each column typed once for all of them."""
+    target = find_target(roles.target, cells.names)
+    group = roles.group and find_columns([roles.group], cells.names, "split.group")[0]
+    time = roles.time and find_columns([roles.time], cells.names, "split.time")[0]
+    source_hash = _sample_hash(cells)
     labels, merged = read_levels_and_merges(cells, target)
     source_rows = np.flatnonzero(labels.codes >= 0)
-    notes = [*cells.notes, *[f"In the target, merged {listing(merged, 4)}."] * bool(merged)]
+    notes = list(cells.notes)
+    if merged:
+        notes.append(f"In the target, merged {listing(merged, 4)}.")
     if unlabelled := len(labels) - len(source_rows):
         notes.append(f"Dropped {counted(unlabelled, 'row')} without a label.")
         cells = cells.keep(labels.codes >= 0)
-    labels = order_classes(labels[source_rows], target, dataset.positive)
+    labels = order_classes(labels[source_rows], target, roles.positive)
 
-    columns, values = type_columns(cells, dataset, target, group, time)
-    zeros = frozenset(find_columns(dataset.zero_is_blank, cells.names, "dataset.zero_is_blank"))
+    columns, values = type_columns(cells, roles, target, group, time)
+    zeros = frozenset(find_columns(roles.zero_is_blank, cells.names, "dataset.zero_is_blank"))
     for name in zeros.intersection(values):
         if isinstance(numbers := values[name], np.ndarray):
             values[name] = np.where(numbers == 0, np.nan, numbers)
@@ -101,23 +95,22 @@ def build_table(
         raise LogitlabError(f"No column is left to predict from. Left out: {left_out or 'none'}.")
     features = pd.DataFrame(values, copy=False)
 
-    if (
-        dataset.missing == "drop"
-        and not (complete := features.notna().all(axis=1).to_numpy()).all()
-    ):
+    if roles.missing == "drop" and not (complete := features.notna().all(axis=1).to_numpy()).all():
         if not complete.any():
-            raise LogitlabError("Every row has a blank, so dataset.missing=drop leaves none.")
-        notes.append(f"Dropped {counted(int((~complete).sum()), 'row')} with a blank.")
+            raise LogitlabError(
+                "Every row has a missing value, so dataset.missing=drop leaves none."
+            )
+        notes.append(f"Dropped {counted(int((~complete).sum()), 'row')} with a missing value.")
         features, cells = features[complete].reset_index(drop=True), cells.keep(complete)
         labels, source_rows = (
-            order_classes(labels[complete], target, dataset.positive),
+            order_classes(labels[complete], target, roles.positive),
             source_rows[complete],
         )
 
     groups = _read_groups(cells, group) if group else None
-    times = read_times(cells, time, dataset.day_first) if time else None
-    referenced = find_columns(list(dataset.reference), cells.names, "dataset.reference")
-    references = dict(zip(referenced, dataset.reference.values()))
+    times = read_times(cells, time, roles.day_first) if time else None
+    referenced = find_columns(list(roles.reference), cells.names, "dataset.reference")
+    references = dict(zip(referenced, roles.reference.values()))
     for name, level in references.items():
         levels = labels if name == target else values.get(name)
         if not isinstance(levels, pd.Categorical):
@@ -136,19 +129,20 @@ def build_table(
         groups=groups,
         times=times,
         references=references,
-        zero_is_blank=zeros,
+        zero_is_missing=zeros,
         notes=tuple(notes),
         hash=_hash([labels, *(features[name].array for name in features), groups, times]),
+        rows_hash=_hash([source_rows, pd.factorize(labels.codes)[0], groups, times], source_hash),
     )
 
 
 def type_columns(
-    cells: Cells, dataset: "Dataset", target: str | None, group: str | None, time: str | None
+    cells: Cells, roles: Roles, target: str | None, group: str | None, time: str | None
 ) -> tuple[tuple[Column, ...], dict[str, Values]]:
     """The decision about each column, and the values of those that enter the fit."""
 
     def named(key: str) -> list[str]:
-        names = find_columns(getattr(dataset, key), cells.names, f"dataset.{key}")
+        names = find_columns(getattr(roles, key), cells.names, f"dataset.{key}")
         if target in names and key in ("columns", "drop", "numeric", "identifiers"):
             raise LogitlabError(f"dataset.{key} holds the target, {target!r}. Take it out.")
         return names
@@ -191,8 +185,16 @@ def _read_groups(cells: Cells, name: str) -> Ints:
     return groups
 
 
-def _hash(columns: Sequence[object]) -> str:
-    digest = hashlib.sha256()
+def _sample_hash(cells: Cells) -> bytes:
+    """Of every column, so only a sample of the rows: it tells sources apart."""
+    count = cells.table.num_rows
+    rows = np.arange(count)[thinned(count, max(20, _HASHED_CELLS // len(cells.names)))]
+    texts = [as_text(column).to_pylist() for column in cells.table.take(rows).columns]
+    return hashlib.sha256(repr(texts).encode()).digest()
+
+
+def _hash(columns: Sequence[object], start: bytes = b"") -> str:
+    digest = hashlib.sha256(start)
     for column in columns:
         if isinstance(column, pd.Categorical):
             digest.update(repr([level_key(level) for level in column.categories]).encode())

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
-from .. import limits
-from ..errors import LogitlabError, first_line, listing, suggest
+from ..base import limits
+from ..base.errors import LogitlabError, first_line
+from ..base.wording import listing, suggest
 from .cells import Cells, Reading
 from .layout import SAMPLE_ROWS, find_layout, is_empty
 

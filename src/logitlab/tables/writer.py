@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..errors import LogitlabError
-from ..files import replacing
+from ..base.errors import LogitlabError
+from ..base.files import replacing
 from .cells import is_text
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"

@@ -12,16 +12,17 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _PACKAGE = Path(__file__).parents[1]
-_CARRIED = (
-    "errors.py", "limits.py", "predictor.py", "scoring/__init__.py", "scoring/encoder.py",
-    "scoring/model.py", "tables/__init__.py", "tables/cells.py", "tables/labels.py",
-    "tables/numbers.py", "tables/reader.py",
+# The lowest layers, whole. The import contracts keep them from needing any other.
+_CARRIED = ("base", "tables", "model")
+REQUIREMENTS = (
+    "charset-normalizer", "mlflow", "numpy", "pandas", "psutil", "pyarrow", "pydantic",
+    "python-calamine",
 )  # fmt: skip
-_REQUIREMENTS = ("mlflow", "numpy", "pandas", "psutil", "pyarrow", "pydantic")
 
 
 def save_model(folder: Path, model_json: bytes, identity: Any = None) -> None:
-    sources = {name: (_PACKAGE / name).read_bytes() for name in _CARRIED}
+    modules = sorted(path for layer in _CARRIED for path in (_PACKAGE / layer).rglob("*.py"))
+    sources = {path.relative_to(_PACKAGE).as_posix(): path.read_bytes() for path in modules}
     # Named by its content, since MLflow uses any package of that name that is already imported.
     package = "logitlab_scoring_" + hashlib.sha256(b"".join(sources.values())).hexdigest()[:10]
     with quiet_mlflow(), tempfile.TemporaryDirectory() as scratch:
@@ -29,15 +30,15 @@ def save_model(folder: Path, model_json: bytes, identity: Any = None) -> None:
 
         for name, source in {"__init__.py": b"", **sources}.items():
             path = Path(scratch, package, name)
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(source)
         Path(scratch, "model.json").write_bytes(model_json)
         mlflow.pyfunc.save_model(
             str(folder),
-            loader_module=f"{package}.predictor",
+            loader_module=f"{package}.model.predictor",
             data_path=str(Path(scratch, "model.json")),
             code_paths=[str(Path(scratch, package))],
-            pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
+            pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
             mlflow_model=identity,
         )
 

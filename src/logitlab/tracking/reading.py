@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import LogitlabError, listing
+from ..base.errors import LogitlabError
+from ..base.wording import listing
 from .store import Store
+from .tags import BEST, KIND, PARENT, SWEPT
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-
-KIND = "logitlab.kind"  # run, sweep, trial or evaluation
-PARENT = "mlflow.parentRunId"
-BEST = "logitlab.best"
-SWEPT = "logitlab.swept"
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
-"""What a local SQLite store needs beyond MLflow's client."""
+"""What a local SQLite store needs beyond MLflow's client.
+
+Every use of MLflow's private code and of its tables is here, and is why its version has a ceiling.
+"""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..files import replacing
+from ..base.files import replacing
 
 ARTIFACTS = "mlartifacts"  # beside the database. A folder called mlruns would mislead `mlflow ui`.
 _LOCATIONS = (
@@ -30,13 +33,16 @@ def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
         yield connection
 
 
+def import_backend() -> None:
+    """The slow part of a first connection, for a process that has time to spare."""
+    import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
+
+
 def create_if_missing(path: Path) -> None:
     """Under a lock and under another name, since MLflow's schema is built in many steps."""
     if path.exists():
         return
-    import sqlalchemy
     from filelock import FileLock
-    from mlflow.store.db.utils import _initialize_tables
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,9 +50,6 @@ def create_if_missing(path: Path) -> None:
         if path.exists():
             return
         with replacing(path) as draft:
-            engine = sqlalchemy.create_engine(uri_of(draft))
-            _initialize_tables(engine)
-            engine.dispose()
             SqlAlchemyStore(uri_of(draft), artifact_root(path)).engine.dispose()
 
 

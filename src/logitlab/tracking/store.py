@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from ..errors import LogitlabError, first_line
+from ..base.errors import LogitlabError, first_line
 from . import sqlite
 
 if TYPE_CHECKING:
@@ -132,8 +132,3 @@ def quiet_mlflow() -> Iterator[None]:
         logging.disable(disabled)
         for name in added:
             os.environ.pop(name, None)
-
-
-def import_mlflow() -> None:
-    with quiet_mlflow():
-        import mlflow.store.tracking.sqlalchemy_store  # noqa: F401

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from .store import Store
+from .tags import PARENT
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -46,7 +47,7 @@ def save_sweep_view(
     keys: Sequence[str],
 ) -> None:
     with store.client() as client:
-        where = f"tags.`mlflow.parentRunId` = '{sweep_id}'"
+        where = f"tags.`{PARENT}` = '{sweep_id}'"
         _save(client, experiment_id, sweep_id[:12], ranked_by, ascending, keys, where)
         save_experiment_view(client, sweep_id, [ranked_by])
 

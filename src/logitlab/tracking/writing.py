@@ -1,4 +1,4 @@
-"""Writing runs. A run becomes FINISHED only after all of it is stored."""
+"""The recorder's writes. A run becomes FINISHED only after all of it is stored."""
 
 import getpass
 import os
@@ -9,40 +9,25 @@ import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import LogitlabError, describe, shorten
+from ..base.errors import LogitlabError, describe
+from ..base.types import Files
+from ..base.wording import shorten
 from . import sqlite
 from .models import log_model
+from .records import REPORT_HTML, Heading, Record
 from .store import Store
+from .tags import DESCRIPTION, OWNER
 from .views import save_experiment_view
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Param
 
-OWNER = "logitlab.process"
 RESCUE_FOLDER = "logitlab-unsaved"
-
-
-@dataclass(frozen=True)
-class Heading:
-    """What is known of a run before it starts."""
-
-    name: str
-    params: dict[str, str] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Record:
-    status: str
-    description: str
-    metrics: dict[str, float] = field(default_factory=dict)
-    curves: dict[str, list[float]] = field(default_factory=dict)
-    files: dict[str, bytes] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
 
 
 def open_experiment(store: Store, name: str) -> str:
@@ -91,12 +76,11 @@ def _owner() -> dict[str, str]:
     return {OWNER: f"{socket.gethostname()}:{os.getpid()}"}
 
 
-def start_run(
-    store: Store, experiment_id: str, heading: Heading, record: Record | None = None
-) -> str:
+def start_run(store: Store, experiment_id: str, heading: Heading) -> str:
     with store.client() as client:
         run_id = _create(client, experiment_id, heading)
-        _log(client, store, run_id, record or Record("RUNNING", ""), heading.params)
+        client.log_batch(run_id, params=_params(heading), synchronous=True)
+        _log_files(client, run_id, heading.files)
         return run_id
 
 
@@ -107,43 +91,48 @@ def reopen_run(store: Store, run_id: str) -> str:
     return run_id
 
 
-def finish_run(store: Store, run_id: str, record: Record, with_model: bool = False) -> None:
+def finish_run(
+    store: Store, run_id: str, heading: Heading, record: Record, with_model: bool
+) -> None:
     """If the store fails, the files are kept on disk and the error says where."""
     try:
         with store.client() as client:
-            _log(client, store, run_id, record, {})
+            _log(client, store, run_id, record, [])
             if with_model:
                 log_model(client, run_id, record.files["model.json"])
                 save_experiment_view(client, run_id, record.metrics)
             client.set_terminated(run_id, record.status)
     except Exception as error:
         _mark_failed(store, run_id, error)
-        raise LogitlabError(f"{describe(error)} {_rescue({run_id: record})}".strip()) from None
+        files = heading.files | record.files
+        raise LogitlabError(f"{describe(error)} {_rescue({run_id: files})}".strip()) from None
 
 
 def add_runs(store: Store, experiment_id: str, runs: Sequence[tuple[Heading, Record]]) -> list[str]:
+    """Runs that have already ended."""
+    runs = [(head, replace(record, files=head.files | record.files)) for head, record in runs]
     run_ids: list[str] = []
     run_id = None
     try:
         with store.client() as client:
             for heading, record in runs:
                 run_id = _create(client, experiment_id, heading)
-                _log(client, store, run_id, record, heading.params)
+                _log(client, store, run_id, record, _params(heading))
                 client.set_terminated(run_id, record.status)
                 run_ids.append(run_id)
                 run_id = None
     except Exception as error:
         if run_id:
             _mark_failed(store, run_id, error)
-        unsaved = {uuid.uuid4().hex: record for _, record in runs[len(run_ids) :]}
+        unsaved = {uuid.uuid4().hex: record.files for _, record in runs[len(run_ids) :]}
         raise LogitlabError(f"{describe(error)} {_rescue(unsaved)}".strip()) from None
     return run_ids
 
 
-def crown_run(store: Store, run_id: str, report: bytes, model: bytes) -> None:
+def publish_run(store: Store, run_id: str, report: bytes, model: bytes) -> None:
     """Give a sweep's best trial what a single run has."""
     with store.client() as client:
-        _log_files(client, run_id, {"report.html": report})
+        _log_files(client, run_id, {REPORT_HTML: report})
         outputs = client.get_run(run_id).outputs
         if not (outputs and outputs.model_outputs):  # a resumed sweep may have done this
             log_model(client, run_id, model)
@@ -164,10 +153,16 @@ def _create(client: "MlflowClient", experiment_id: str, heading: Heading) -> str
     )
 
 
+def _params(heading: Heading) -> "list[Param]":
+    from mlflow.entities import Param
+
+    return [Param(key, shorten(value, 6000)) for key, value in heading.params.items()]
+
+
 def _log(
-    client: "MlflowClient", store: Store, run_id: str, record: Record, params: dict[str, str]
+    client: "MlflowClient", store: Store, run_id: str, record: Record, params: "list[Param]"
 ) -> None:
-    from mlflow.entities import Metric, Param, RunTag
+    from mlflow.entities import Metric, RunTag
 
     now = int(time.time() * 1000)
     points = [(key, value, 0) for key, value in record.metrics.items()]
@@ -189,25 +184,25 @@ def _log(
             for key, values in record.curves.items()
             for step, v in enumerate(values, 1)
         ]
-    tags = record.tags | ({"mlflow.note.content": record.description} if record.description else {})
+    tags = record.tags | ({DESCRIPTION: record.description} if record.description else {})
     client.log_batch(
         run_id,
         [Metric(key, value, now, step) for key, value, step in points],
-        [Param(key, shorten(value, 6000)) for key, value in params.items()],
+        params,
         [RunTag(key, shorten(value, 8000)) for key, value in tags.items()],
         synchronous=True,
     )
     _log_files(client, run_id, record.files)
 
 
-def _log_files(client: "MlflowClient", run_id: str, files: dict[str, bytes]) -> None:
+def _log_files(client: "MlflowClient", run_id: str, files: Files) -> None:
     if files:
         with tempfile.TemporaryDirectory() as folder:
             _write(Path(folder), files)
             client.log_artifacts(run_id, folder)
 
 
-def _write(folder: Path, files: dict[str, bytes]) -> None:
+def _write(folder: Path, files: Files) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)
@@ -216,17 +211,17 @@ def _write(folder: Path, files: dict[str, bytes]) -> None:
 def _mark_failed(store: Store, run_id: str, error: Exception) -> None:
     with suppress(LogitlabError), store.client() as client:
         client.set_terminated(run_id, "FAILED")
-        client.set_tag(run_id, "mlflow.note.content", f"Could not be stored: {describe(error)}")
+        client.set_tag(run_id, DESCRIPTION, f"Could not be stored: {describe(error)}")
 
 
-def _rescue(records: dict[str, Record]) -> str:
+def _rescue(runs: dict[str, Files]) -> str:
     """Keep trained models in the working folder or, if that is full, the temporary one."""
-    trained = {name: record for name, record in records.items() if "model.json" in record.files}
+    trained = {name: files for name, files in runs.items() if "model.json" in files}
     for root in (Path.cwd(), Path(tempfile.gettempdir())) if trained else ():
         folders = {name: root / RESCUE_FOLDER / name for name in trained}
         try:
-            for name, record in trained.items():
-                _write(folders[name], record.files)
+            for name, files in trained.items():
+                _write(folders[name], files)
         except OSError:
             for folder in folders.values():
                 shutil.rmtree(folder, ignore_errors=True)

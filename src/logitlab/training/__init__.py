@@ -1,1 +1,1 @@
-"""The objective and the optimizers that minimise it."""
+"""From a problem to fitted weights through Lightning, and from those to a model."""

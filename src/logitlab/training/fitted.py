@@ -1,46 +1,95 @@
-"""From trained weights to a model whose probabilities are calibrated."""
+"""What training gives, as plain values. Importing these does not import torch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
-from ..config.schema import Config
-from ..data.problem import Fold, Part
-from ..evaluation.results import Facts
-from ..scoring.encoder import Floats
-from ..scoring.model import Model, for_each_class, log_probabilities
+from ..base.arrays import Floats, Ints
+from ..base.types import Curves
+from ..data.problem import Part
+from ..model.fitted import Model
+from .units import Units
 
-
-def make_model(weights: Floats, config: Config, fold: Fold, facts: Facts) -> Model:
-    """After balancing, the intercepts return to the real class shares; the decision does not."""
-    shifts = np.zeros(len(facts.classes))
-    if config.balance != "none":
-        shifts = _intercept_shifts(weights, fold.train)
-        weights = weights.copy()
-        weights[:, 0] += shifts[-len(weights) :]
-    two = len(facts.classes) == 2
-    threshold = config.threshold if isinstance(config.threshold, float) else float(expit(shifts[1]))
-    return Model(
-        target=facts.target,
-        classes=facts.classes,
-        threshold=threshold if two else None,
-        offsets=(0.0, 0.0) if two else tuple((0 - shifts).tolist()),
-        columns=facts.columns,
-        blanks=config.dataset.blanks,
-        encoder=fold.encoder,
-        weights=tuple(map(tuple, weights.tolist())),
-    )
+CONVERGED_GAP = 1e-4  # how far above the optimum's objective a gradient optimizer may end
+OnEpoch = Callable[[int, int | None], None]  # the epoch, and their number if that is fixed
 
 
-def _intercept_shifts(weights: Floats, train: Part) -> Floats:
-    """Refitted, since the offset that the class shares suggest is right only for a perfect fit."""
-    logits = train.design.times(for_each_class(weights))
-    shares = np.bincount(train.labels) / len(train)
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """The exact solution of a trial's problem. Trials with equal `model.` settings share one."""
 
-    def loss(free: Floats) -> tuple[float, Floats]:
-        log_chances = log_probabilities(logits + np.append(0, free)[:, None])
-        own = log_chances[train.labels, np.arange(len(train))]
-        return -own.mean(), (np.exp(log_chances).mean(axis=1) - shares)[1:]
+    weights: Floats
+    value: float
+    converged: bool
 
-    start = np.log(shares[1:] / shares[0])
-    return np.append(0, minimize(loss, start, jac=True, method="BFGS", tol=1e-8).x)
+
+@dataclass(frozen=True)
+class Descent:
+    """One trial's training on one fold."""
+
+    curves: Curves
+    epoch: int  # that the weights are from
+    weights: Floats
+    optimum: Optimum
+
+
+@dataclass(frozen=True)
+class Diverged:
+    curves: Curves
+    reason: str
+
+
+@dataclass(frozen=True)
+class Redundancy:
+    """Weights whose columns are exact combinations of earlier ones."""
+
+    kept: Ints
+    redundant: Ints
+    references: Ints
+    # kept x (redundant, then references). None under a penalty, which shares an effect out.
+    combinations: Floats | None
+
+    def removed_from(self, weights: Floats) -> Floats:
+        """The same logits on the training rows, with the redundant weights at zero."""
+        if self.combinations is None:
+            return weights
+        dropped = np.concatenate([self.redundant, self.references])
+        moved = weights.copy()
+        moved[:, self.kept] += weights[:, dropped] @ self.combinations.T
+        moved[:, dropped] = 0
+        return moved
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What the training rows can and cannot determine, for each row of `units`."""
+
+    units: Units
+    redundancy: Redundancy | None  # None if the model is too wide to look
+    values: Floats  # at the optimum: other classes x coefficients
+    errors: Floats | None  # NaN where a coefficient has none
+    separated: Ints | None  # those that grow without bound; None if an optimum exists
+
+    @property
+    def redundant(self) -> list[int]:
+        found = self.units.of_weight[self.redundancy.redundant] if self.redundancy else ()
+        return [row for row in found if not self.units.coefficients[row].overlaps]
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    """A model of cross-validation, and the rows that it did not see."""
+
+    model: Model
+    held_out: Part
+    epoch: int
+
+
+@dataclass(frozen=True)
+class Fit:
+    """All of one trial's training."""
+
+    descent: Descent
+    inference: Inference
+    folds: Sequence[FoldFit]

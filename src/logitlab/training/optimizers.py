@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer, lr_scheduler
 
+from ..base.errors import LogitlabError, first_line
 from ..config import schema
-from ..errors import LogitlabError, first_line
-from .newton import Iterate
+from ..solver.newton import Iterate
 
 
 class Newton(Optimizer):

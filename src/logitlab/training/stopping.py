@@ -1,21 +1,21 @@
 """Deciding, trial by trial, when to stop and which epoch to keep."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from lightning.pytorch import Callback, Trainer
 
-from ..evaluation.verdict import CONVERGED_GAP
-from ..scoring.encoder import Floats
-from .module import CURVES, LogisticModule
+from ..base.arrays import Floats
+from ..base.types import Curves
+from .fitted import CONVERGED_GAP, OnEpoch
+from .stack import CURVES, Stack
 
 AUTO_EPOCHS = 2_000
 _PRECISE_EPOCHS = 300
 _STALLED_EPOCHS = 100
 _OBJECTIVE, _VAL_LOSS = CURVES.index("train/objective"), CURVES.index("val/loss")
-OnEpoch = Callable[[int, int | None], None]  # the epoch, and their number if that is fixed
 
 
 class Stopping(Callback):
@@ -23,7 +23,7 @@ class Stopping(Callback):
 
     def __init__(
         self,
-        module: LogisticModule,
+        module: Stack,
         optima: Sequence[float],
         epochs: Sequence[int | None],
         on_epoch: OnEpoch | None,
@@ -74,7 +74,7 @@ class Stopping(Callback):
         if self.on_epoch:
             self.on_epoch(epoch, self.total)
 
-    def curves(self, trial: int) -> dict[str, list[float]]:
+    def curves(self, trial: int) -> Curves:
         rows = np.array(
             [values[:, trial] for values in self.module.history[: self.last_epoch[trial]]]
         )

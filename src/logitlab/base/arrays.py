@@ -1,0 +1,10 @@
+"""Names for arrays, apart from the other types since `--help` does without numpy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]

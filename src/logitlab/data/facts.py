@@ -1,0 +1,18 @@
+"""What is known about the data of a run before any training. results.json stores this."""
+
+from dataclasses import dataclass
+
+from ..tables.columns import Column
+
+
+@dataclass(frozen=True)
+class Facts:
+    target: str
+    classes: tuple[str, ...]
+    class_rows: tuple[int, ...]
+    split_rows: dict[str, int]
+    columns: tuple[Column, ...]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    data_hash: str
+    test_hash: str  # equal for runs that are tested on the same rows

@@ -1,0 +1,59 @@
+"""What preparing a table has found, for the user to read."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..base.arrays import Ints
+from ..base.batching import grouped
+from ..base.wording import counted, listing
+from ..model.encoder import Encoder
+from ..tables.columns import Column
+from ..tables.leaks import likely_leaks
+from ..tables.table import Table
+from .facts import Facts
+from .splits import Partition, absent_classes
+
+
+def facts_of(table: Table, partition: Partition, encoder: Encoder) -> Facts:
+    held_out = {"validation": partition.val, "test": partition.test}
+    tested = np.concatenate([table.labels, table.source_rows[partition.test]])
+    return Facts(
+        target=table.target,
+        classes=table.classes,
+        class_rows=tuple(np.bincount(table.labels).tolist()),
+        split_rows={"training": len(partition.train)} | {k: len(v) for k, v in held_out.items()},
+        columns=tuple(
+            Column(column.name, "constant", "one value in the training rows, after pooling")
+            if column.name in table.features and column.name not in encoder.inputs
+            else column
+            for column in table.columns
+        ),
+        notes=(*table.notes, *_notes(table, encoder)),
+        warnings=tuple(_warnings(table, partition.train, held_out)),
+        data_hash=table.hash,
+        test_hash=hashlib.sha256(tested.astype("<i4").data).hexdigest(),
+    )
+
+
+def _notes(table: Table, encoder: Encoder) -> Iterator[str]:
+    remarks = [remark for term in encoder.terms for remark in term.remarks]
+    for same in grouped(remarks, lambda remark: remark[0]):
+        yield same[0][0].format(listing(detail for _, detail in same))
+    if filled := table.features.columns[table.features.isna().any()].tolist():
+        yield f"Filled missing values in {counted(len(filled), 'column')}: {listing(filled, 6)}."
+
+
+def _warnings(table: Table, train: Ints, held_out: dict[str, Ints]) -> Iterator[str]:
+    if leaks := likely_leaks(table.features, table.labels, train):
+        yield (
+            f"Likely leak: {listing(leaks)} alone predicts {table.target} almost perfectly. "
+            "If it is not known at prediction time, put it in dataset.drop."
+        )
+    for name, rows in held_out.items():
+        if len(rows) and (absent := absent_classes(table, rows)):
+            yield (
+                f"No {name} row has the class {listing(absent)}, so its recall and AUC are "
+                "undefined there; averages are over the other classes."
+            )

@@ -1,0 +1,40 @@
+"""Encoded rows, and the arithmetic that takes them to probabilities."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..base.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Design:
+    """Weights run: the intercept, one for each dense column, then one for each level."""
+
+    dense: Floats  # rows x columns
+    # slots x rows. A code stands for a one-hot row, and is a position among all the levels.
+    codes: Ints = field(default_factory=lambda: np.empty((0, 0), np.int32))
+    levels: int = 0
+
+    def __len__(self) -> int:
+        return self.dense.shape[0]
+
+    def take(self, rows: Ints) -> "Design":
+        return Design(self.dense[rows], self.codes.take(rows, axis=1), self.levels)
+
+    def logits(self, weights: Floats) -> Floats:
+        """outputs x width -> classes x rows. Of a binary model's classes, the first has 0."""
+        first_level = 1 + self.dense.shape[1]
+        logits = weights[:, :1] + weights[:, 1:first_level] @ self.dense.T
+        for codes in self.codes:
+            logits += weights[:, first_level:].take(codes, axis=1)
+        return logits if len(logits) > 1 else np.vstack([np.zeros_like(logits), logits])
+
+
+def log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=0)
+    return shifted - np.log(np.exp(shifted).sum(axis=0))
+
+
+def softmax(logits: Floats) -> Floats:
+    return np.exp(log_softmax(logits))

@@ -1,0 +1,119 @@
+"""A fitted model: an intercept plus a sum of terms, for each output."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import ConfigDict, with_config
+
+from ..base import limits
+from ..base.arrays import Floats, Ints
+from ..base.batching import grouped
+from ..tables.columns import Column
+from .design import Design, softmax
+from .encoder import Encoder
+from .terms.term import AnyTerm
+
+
+@dataclass(frozen=True)
+class FittedTerm:
+    term: AnyTerm
+    weights: tuple[tuple[float, ...], ...]  # outputs x the term's width
+
+
+@with_config(ConfigDict(allow_inf_nan=False))
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    family: Literal["binary", "multinomial"]  # one output, or one for each class
+    target: str
+    classes: tuple[str, ...]  # of two, the second is the event
+    threshold: float | None  # with two classes, the event is predicted above this probability
+    offsets: tuple[float, ...]  # with more, added to the logits before the largest is predicted
+    columns: tuple[Column, ...]
+    blanks: tuple[str, ...]  # the user's own words for a missing value
+    intercepts: tuple[float, ...]
+    terms: tuple[FittedTerm, ...]
+
+    def __post_init__(self) -> None:
+        count = len(self.classes)
+        outputs = count - 1 if self.family == "binary" else count
+        if not (
+            2 <= len(set(self.classes)) == count == len(self.offsets) <= limits.CLASSES
+            and (count == 2 or (self.family == "multinomial" and self.threshold is None))
+            and (self.threshold is None or 0 <= self.threshold <= 1)
+            and len(self.intercepts) == outputs
+            and all(list(map(len, t.weights)) == [t.term.width] * outputs for t in self.terms)
+            and self.terms
+            # Two terms may read one column only in the same way.
+            and all(
+                part.coded == self.encoder.inputs[part.column].coded
+                for term in self.encoder.terms
+                for part in term.inputs
+            )
+        ):
+            raise ValueError("its classes, terms and weights do not agree")
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(tuple(fitted.term for fitted in self.terms))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """outputs x the encoder's width"""
+        weights = np.empty((len(self.intercepts), self.encoder.width))
+        weights[:, 0] = self.intercepts
+        for fitted, block in zip(self.terms, self.encoder.blocks):
+            weights[:, block] = fitted.weights
+        return weights
+
+    def logits(self, design: Design) -> Floats:
+        """classes x rows"""
+        return design.logits(self.weights)
+
+    def decide(self, logits: Floats) -> Ints:
+        """The position of each row's predicted class."""
+        if self.threshold is None:
+            return (logits + np.array(self.offsets)[:, None]).argmax(axis=0)
+        return (softmax(logits)[1] > self.threshold).astype(np.intp)
+
+    @cached_property
+    def effects(self) -> "dict[str, Effect]":
+        """The terms by name, such as a number's line together with its curve."""
+        groups = grouped(self.terms, lambda fitted: fitted.term.name)
+        return {group[0].term.name: Effect.of(group) for group in groups}
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Some terms of a model, with intercepts that leave an average training row at zero."""
+
+    encoder: Encoder
+    weights: Floats
+
+    @classmethod
+    def of(cls, terms: Sequence[FittedTerm]) -> "Effect":
+        encoder = Encoder(tuple(fitted.term for fitted in terms))
+        weights = np.zeros((len(terms[0].weights), encoder.width))
+        for fitted, block in zip(terms, encoder.blocks):
+            weights[:, block] = fitted.weights
+            weights[:, 0] -= weights[:, block] @ fitted.term.means
+        return cls(encoder, weights)
+
+    def logits(self, rows: pd.DataFrame) -> Floats:
+        return self.encoder.encode(rows[list(self.encoder.inputs)]).logits(self.weights)
+
+    def contributions(self, rows: pd.DataFrame) -> Floats:
+        """classes x rows: the change in each class's logit, less the mean of the others' change."""
+        logits = self.logits(rows)
+        return (logits - logits.mean(axis=0)) * len(logits) / (len(logits) - 1)
+
+
+def fitted_terms(encoder: Encoder, weights: Floats) -> tuple[FittedTerm, ...]:
+    """Each term with its own part of outputs x width."""
+    return tuple(
+        FittedTerm(term, tuple(map(tuple, weights[:, block].tolist())))
+        for term, block in zip(encoder.terms, encoder.blocks)
+    )

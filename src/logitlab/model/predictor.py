@@ -1,0 +1,213 @@
+"""Scoring raw rows with a fitted model: in `predict`, in Python and behind MLflow."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base import limits
+from ..base.arrays import Floats, Ints
+from ..base.errors import LogitlabError
+from ..base.files import replacing
+from ..base.wording import counted, listing
+from ..tables.cells import NO_HEADER, Cells, Reading, as_text, find_columns, match_names
+from ..tables.reader import Source, read_chunks
+from .design import softmax
+from .fitted import Model
+from .stored import MODEL_JSON
+
+REASONS = 3
+
+
+@dataclass
+class Tally:
+    """What was met while scoring that the user should hear of."""
+
+    rows: int = 0
+    events: int = 0
+    notes: dict[str, None] = field(default_factory=dict)
+    surprises: dict[str, Counter[str]] = field(default_factory=dict)  # rows by why and by column
+
+    def count(self, column: str, surprises: dict[str, int]) -> None:
+        for why, rows in surprises.items():
+            self.surprises.setdefault(why, Counter())[column] += rows
+
+    def lines(self) -> list[str]:
+        lines = list(self.notes)
+        for why, counts in self.surprises.items():
+            if found := [f"{column} ({rows:,})" for column, rows in counts.items() if rows]:
+                lines.append(f"{why}: {listing(found)}.")
+        return lines
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What `logitlab.load` gives."""
+
+    model: Model
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.model.classes
+
+    def predict(self, data: Any, explain: bool = False) -> pd.DataFrame:
+        """Score a DataFrame, a file, or anything that `pd.DataFrame` takes. The index is kept.
+
+        The result's `attrs["notes"]` counts the missing values and unseen levels.
+        """
+        source = data if isinstance(data, str | Path | pd.DataFrame) else _as_frame(data)
+        tally = Tally()
+        tables = self.score(source, Reading(flag=""), tally, explain=explain)
+        scored = pa.concat_tables(tables).to_pandas()
+        if isinstance(source, pd.DataFrame):
+            scored.index = source.index
+        scored.attrs["notes"] = tally.lines()
+        return scored
+
+    def save(self, path: str | Path) -> None:
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(MODEL_JSON.write(self.model))
+
+    def score(
+        self,
+        source: Source,
+        reading: Reading,
+        tally: Tally,
+        keep: Sequence[str] = (),
+        explain: bool = False,
+    ) -> Iterator[pa.Table]:
+        """Chunks of the input's identifiers and kept columns, with their predictions."""
+        identifiers = [column.name for column in self.model.columns if column.kind == "identifier"]
+        for cells, rows in self.read(source, reading, tally):
+            kept = (
+                cells.names if list(keep) == ["all"] else find_columns(keep, cells.names, "--keep")
+            )
+            carried = [*match_names(identifiers, cells.names).values(), *kept]
+            logits = self.model.logits(self.model.encoder.encode(rows))
+            predicted = self.model.decide(logits)
+            tally.events += int((predicted == 1).sum())
+            columns = prediction_columns(self.classes, logits, predicted)
+            if explain:
+                columns |= self._reasons(cells, rows, predicted)
+            yield with_carried({name: cells.table[name] for name in carried}, columns)
+
+    def read(
+        self, source: Source, reading: Reading, tally: Tally
+    ) -> Iterator[tuple[Cells, pd.DataFrame]]:
+        """Chunks of the source, each with the values of the columns that the model needs."""
+        encoder = self.model.encoder
+        reading = replace(
+            reading, blanks=self.model.blanks + reading.blanks, expected=tuple(encoder.inputs)
+        )
+        for chunk in read_chunks(source, reading):
+            cells = self._named(chunk, tally)
+            found = match_names(list(encoder.inputs), cells.names)
+            if missing := [repr(name) for name in encoder.inputs if name not in found]:
+                raise LogitlabError(
+                    f"The model needs {counted(len(missing), 'column')} that the table lacks: "
+                    f"{listing(missing)}. The table has {listing(cells.names)}."
+                )
+            values = {name: term.read(cells, found[name]) for name, term in encoder.inputs.items()}
+            for name, term in encoder.inputs.items():
+                tally.count(name, term.surprises(values[name]))
+            tally.rows += cells.table.num_rows
+            limits.check_memory(8 * cells.table.num_rows * encoder.dense_width, "Scoring")
+            yield cells, pd.DataFrame(values, copy=False)
+
+    def _named(self, cells: Cells, tally: Tally) -> Cells:
+        """Give a table without a header the training table's names, where their count is clear."""
+        tally.notes |= dict.fromkeys(note for note in cells.notes if note != NO_HEADER)
+        if not cells.unnamed.issuperset(cells.names):
+            return cells
+        columns = self.model.columns
+        layouts = [
+            [column.name for column in columns],
+            [column.name for column in columns if column.kind != "target"],
+            [column.name for column in columns if column.name in self.model.encoder.inputs],
+        ]
+        for names in layouts:
+            if len(names) == len(cells.names):
+                tally.notes[f"No header: the values are read as {listing(names)}."] = None
+                return replace(cells, table=cells.table.rename_columns(names))
+        raise LogitlabError(
+            f"There is no header, and a row has {counted(len(cells.names), 'value')}. The model "
+            f"needs {len(layouts[-1])}, in this order: {listing(layouts[-1], 40)}."
+        )
+
+    def _reasons(self, cells: Cells, rows: pd.DataFrame, predicted: Ints) -> dict[str, Any]:
+        """The largest contributions: towards the event, or of more classes the predicted one."""
+        towards = np.ones_like(predicted) if len(self.classes) == 2 else predicted
+        contributions = {
+            name: effect.contributions(rows)[towards, np.arange(len(rows))]
+            for name, effect in self.model.effects.items()
+        }
+        names, sizes = pa.array(list(contributions)), np.array(list(contributions.values()))
+        found = match_names(list(contributions), cells.names)  # an interaction has no one value
+        values = [
+            as_text(cells.table[found[name]]).cast(pa.string())
+            if name in found
+            else pa.scalar(None, pa.string())
+            for name in contributions
+        ]
+        columns = {}
+        for rank, strongest in enumerate(np.argsort(-np.abs(sizes), axis=0)[:REASONS], 1):
+            columns[f"reason_{rank}"] = names.take(strongest)
+            columns[f"value_{rank}"] = pc.choose(strongest, *values)
+            columns[f"push_{rank}"] = np.take_along_axis(sizes, strongest[None], 0)[0].round(4)
+        return columns
+
+
+def _as_frame(data: Any) -> pd.DataFrame:
+    is_row = isinstance(data, dict) and all(np.ndim(value) == 0 for value in data.values())
+    frame = pd.DataFrame([data] if is_row else data)
+    if isinstance(frame.columns, pd.RangeIndex):
+        frame.columns = [""] * frame.shape[1]
+    return frame
+
+
+def prediction_columns(classes: Sequence[str], logits: Floats, predicted: Ints) -> dict[str, Any]:
+    probabilities = {f"probability_{name}": row for name, row in zip(classes, softmax(logits))}
+    return {"prediction": pa.array(classes).take(predicted), **probabilities}
+
+
+def with_carried(carried: dict[str, pa.ChunkedArray], columns: dict[str, Any]) -> pa.Table:
+    """Put the input's columns first, under other names where the output has taken theirs."""
+    table: dict[str, Any] = {}
+    for name, column in carried.items():
+        while name in columns or name in table:
+            name += "_input"
+        is_plain = pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)
+        table[name] = column if is_plain else as_text(column)
+    return pa.table(table | columns)
+
+
+def top_rows(tables: Iterator[pa.Table], count: int, by: str) -> pa.Table:
+    """The rows with the largest values, each with its position in the input; ties keep order."""
+    best, done = None, 0
+    for table in tables:
+        rows = pa.array(np.arange(done, done := done + table.num_rows) + 1)
+        table = table.add_column(0, "input_row" if "row" in table.column_names else "row", rows)
+        best = table if best is None else pa.concat_tables([best, table])
+        best = best.take(pc.sort_indices(best, [(by, "descending")])[:count])
+    return best
+
+
+def load_file(path: str | Path) -> Predictor:
+    path = Path(path).expanduser()
+    path = path / "model.json" if path.is_dir() else path
+    if not path.is_file():
+        raise LogitlabError(f"There is no file {path}.")
+    if path.stat().st_size > limits.MODEL_BYTES:
+        raise LogitlabError(
+            f"{path} is over {limits.MODEL_BYTES // 10**6} MB, the limit for a model."
+        )
+    return Predictor(MODEL_JSON.read(path.read_bytes(), path))
+
+
+_load_pyfunc = load_file  # the name that MLflow calls

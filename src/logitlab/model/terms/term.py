@@ -1,0 +1,130 @@
+"""What every term offers. No code outside a term's own file asks which kind it is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import ConfigDict, PlainSerializer, PlainValidator
+
+from ...base.arrays import Floats
+from ...base.formats import adapter_for
+from ...base.types import Tree
+from ...base.wording import listing
+from ...tables.cells import Cells
+
+Factor = tuple[str, str]  # a column, and which function of it: "", a level or a range
+Product = tuple[Factor, ...]  # the empty product is the intercept
+MISSING = "Missing values, filled as in training"
+_KINDS: dict[str, type["Term"]] = {}
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    """A row of the coefficient table. Each belongs to one column of a term's block."""
+
+    name: str
+    product: Product  # what the coefficient multiplies, in the table's own units
+    expansion: dict[Product, float]  # the block's column as a sum of such products
+    column: str = ""
+    level: str = ""
+    spread: float | None = None  # the standard deviation, for a numeric column
+    fill: str = ""  # what a missing value becomes
+    is_reference: bool = False
+    overlaps: bool = False  # with another term by design, so its redundancy is no news
+
+
+class Term(ABC):
+    """A frozen dataclass that encodes some columns into one block of the design matrix.
+
+    Its `__post_init__` raises ValueError for fields that a damaged model.json could hold.
+    """
+
+    __pydantic_config__ = ConfigDict(allow_inf_nan=False)
+    kind: ClassVar[str]
+    coded: ClassVar[bool] = False  # the block is one-hot, and is held as a code for each row
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            _KINDS[cls.kind] = cls
+
+    @property
+    @abstractmethod
+    def inputs(self) -> "tuple[Input, ...]":
+        """The terms that read this one's columns: itself, or those that it is built on."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The columns of its block."""
+
+    @abstractmethod
+    def encode(self, rows: pd.DataFrame) -> NDArray[Any]:
+        """Its block, as width x rows. If it is coded, each row's position in the block."""
+
+    @abstractmethod
+    def coefficients(self) -> list[Coefficient]:
+        """One for each column of its block."""
+
+    @property
+    def name(self) -> str:
+        """Terms of one name are shown as one effect."""
+        return " × ".join(part.column for part in self.inputs)
+
+    @property
+    def means(self) -> Floats:
+        """The block of an average training row."""
+        return np.zeros(self.width)
+
+    @property
+    def knots(self) -> tuple[float, ...]:
+        """Where to plot its effect, if one odds ratio cannot describe that."""
+        return ()
+
+    @property
+    def remarks(self) -> list[tuple[str, str]]:
+        """What fitting it did that a user should know: a sentence with a gap, and what fills it."""
+        return []
+
+
+class Input(Term):
+    """A term that reads one column itself. Other terms can be built on it."""
+
+    column: str
+
+    @property
+    def inputs(self) -> "tuple[Input, ...]":
+        return (self,)
+
+    @abstractmethod
+    def read(self, cells: Cells, name: str) -> Any:
+        """Its values in new rows, where the column is called `name`."""
+
+    @abstractmethod
+    def surprises(self, values: Any) -> dict[str, int]:
+        """Rows that the user should hear of, counted under a sentence that says why."""
+
+    def contrasts(self, rows: pd.DataFrame) -> Floats:
+        """Its block as dense columns, without that of a reference level."""
+        return self.encode(rows)
+
+    def positions(self, rows: pd.DataFrame) -> Floats | None:
+        """Where to draw the rows along an axis, if the column has one."""
+        return None
+
+
+def _from_tree(tree: Any) -> Term:
+    if not isinstance(tree, dict) or str(tree.get("kind")) not in _KINDS:
+        raise ValueError(f"a term's kind is one of {listing(_KINDS)}")
+    return adapter_for(_KINDS[tree["kind"]]).validate_python(tree)
+
+
+def _to_tree(term: Term) -> Tree:
+    return {"kind": term.kind, **adapter_for(type(term)).dump_python(term, mode="json")}
+
+
+# For fields that hold a term of any kind, which is stored beside its own fields.
+AnyTerm = Annotated[Term, PlainValidator(_from_tree), PlainSerializer(_to_tree)]
+AnyInput = Annotated[Input, PlainValidator(_from_tree), PlainSerializer(_to_tree)]

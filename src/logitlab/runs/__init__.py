@@ -1,0 +1,1 @@
+"""From a request to stored runs: the driver, stacks, launchers, search and ranking."""

@@ -1,0 +1,85 @@
+"""Running jobs on this machine: in this process, or in workers where that pays."""
+
+import itertools
+import multiprocessing
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+
+from ...base.errors import LogitlabError
+from ...base.processes import kill_pool, start_pool
+from ...config.plan import Plan
+from ...jobs import Job, Outcome
+from ...training.fitted import OnEpoch
+from .launcher import Launcher, use_one_core, work
+
+# Above this, one process uses all cores on a stack, and copies of the rows would only cost memory.
+_MOST_CELLS_FOR_WORKERS = 5_000_000
+_WORKER_BYTES = 600_000_000
+
+
+def in_this_process(on_epoch: OnEpoch | None = None) -> AbstractContextManager[Launcher]:
+    return nullcontext(Launcher(partial(map, partial(work, on_epoch=on_epoch)), 1))
+
+
+def local_launcher(plan: Plan, cells: int, may_fork: bool) -> AbstractContextManager[Launcher]:
+    """`cells` is the size of the largest table."""
+    workers = plan.launch.workers
+    if workers == "auto":
+        workers = _workers_that_pay(plan, cells) if may_fork else 1
+    if type(workers) is not int or workers < 1:
+        raise LogitlabError(
+            f"hydra.launcher.workers={workers} is not valid. Write a count, or auto."
+        )
+    return _local_pool(workers) if workers > 1 else in_this_process()
+
+
+def _workers_that_pay(plan: Plan, cells: int) -> int:
+    import psutil
+    import torch
+    from joblib import cpu_count  # unlike the standard library's, it knows a container's quota
+
+    trials = plan.session.search.trials if plan.session.search else len(plan.trials)
+    on_gpu = torch.backends.cuda.is_built() and torch.cuda.device_count() > 0
+    if cells > _MOST_CELLS_FOR_WORKERS or (
+        on_gpu and any(t.config.trainer.accelerator == "gpu" for t in plan.trials)
+    ):
+        return 1
+    # A forked worker starts at once; any other spends seconds on imports.
+    trials_each = 2 if multiprocessing.get_start_method() == "fork" else 32
+    fitting = psutil.virtual_memory().available // (_WORKER_BYTES + 100 * cells)
+    return max(1, min(cpu_count(), trials // trials_each, fitting))
+
+
+@contextmanager
+def _local_pool(workers: int) -> Iterator[Launcher]:
+    import torch
+
+    from ... import pipeline  # noqa: F401  (imported once here, not in each worker)
+
+    # CUDA does not survive a fork.
+    pool = start_pool(workers, use_one_core, "spawn" if torch.cuda.is_initialized() else None)
+    try:
+        yield Launcher(partial(_run_in_pool, pool, workers + 1), workers)
+    finally:
+        kill_pool(pool)
+
+
+def _run_in_pool(
+    pool: ProcessPoolExecutor, most: int, jobs: Iterable[Job]
+) -> Iterator[list[Outcome]]:
+    """Only a few jobs are out at a time, so that their data does not pile up."""
+    waiting = iter(jobs)
+    running: set[Future[list[Outcome]]] = set()
+    try:
+        while running := running | {
+            pool.submit(work, job) for job in itertools.islice(waiting, most - len(running))
+        }:
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
+    except BrokenProcessPool:
+        raise LogitlabError(
+            "A worker process died, perhaps for lack of memory. Try hydra.launcher.workers=1."
+        ) from None

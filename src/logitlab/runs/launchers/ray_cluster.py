@@ -1,0 +1,85 @@
+"""Running jobs on a Ray cluster. The data travels through its object store."""
+
+import itertools
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from ...base.errors import LogitlabError, describe, first_line
+from ...config.plan import Trial
+from ...data.problem import Problem
+from ...jobs import Failed, Job, Outcome
+from .launcher import Launcher, use_one_core, work
+
+
+@contextmanager
+def ray_launcher(address: str | None, needs_gpu: bool) -> Iterator[Launcher]:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise LogitlabError("hydra/launcher=ray needs Ray: pip install '.[ray]'") from None
+    ours = not ray.is_initialized()
+    if ours:
+        _check_reachable(address)
+        try:
+            local: dict[str, Any] = (
+                {} if address else {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+            )
+            ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **local)
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise LogitlabError(
+                f"Cannot use Ray at {address or 'this machine'}: {first_line(error)}"
+            ) from None
+    try:
+        resource = "GPU" if needs_gpu else "CPU"
+        if not (slots := int(ray.cluster_resources().get(resource, 0))) and (
+            needs_gpu or not address
+        ):
+            raise LogitlabError(f"The Ray cluster has no {resource}.")
+        # Ray runs a job again if its node dies. Jobs do not write, so none is stored twice.
+        task = ray.remote(_work).options(num_cpus=1, num_gpus=int(needs_gpu), max_retries=5)
+        yield Launcher(partial(_run, ray, task, 2 * max(1, slots)), max(1, slots))
+    finally:
+        if ours:
+            ray.shutdown()
+
+
+def _check_reachable(address: str | None) -> None:
+    """Ray itself keeps trying for many minutes."""
+    import socket
+
+    host, _, port = (address or "").removeprefix("ray://").rpartition(":")
+    if port.isdigit():
+        try:
+            socket.create_connection((host, int(port)), timeout=4).close()
+        except OSError as error:
+            raise LogitlabError(
+                f"No Ray cluster answers at {address}: {first_line(error)}"
+            ) from None
+
+
+def _work(trials: Sequence[Trial], problem: Problem) -> list[Outcome]:
+    use_one_core()
+    return work(Job(trials, problem))
+
+
+def _run(ray: Any, task: Any, most: int, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
+    waiting, running = iter(jobs), dict[Any, Sequence[Trial]]()
+    problem = reference = None
+    while True:
+        for job in itertools.islice(waiting, most - len(running)):
+            if job.problem is not problem:
+                problem, reference = job.problem, ray.put(job.problem)
+            running[task.remote(job.trials, reference)] = job.trials
+        if not running:
+            return
+        (done,), _ = ray.wait(list(running))
+        trials = running.pop(done)
+        try:
+            yield ray.get(done)
+        except ray.exceptions.RayError as error:
+            yield [Failed(trial, describe(error)) for trial in trials]

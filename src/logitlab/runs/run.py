@@ -1,0 +1,50 @@
+"""A finished run, as the Python interface gives it."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ..base.types import Files
+from ..config.stored import CONFIG_YAML
+from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, Results
+from ..model.predictor import Predictor
+from ..model.stored import MODEL_JSON
+
+_TEXT_COLUMNS = ("term", "class", "against", "column", "level", "blank_becomes", "interval", "note")
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    id: str
+    name: str
+    model: Predictor
+    results: Results
+    files: Files
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.results.metrics
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        texts = dict.fromkeys(_TEXT_COLUMNS, str)
+        return pd.read_csv(io.BytesIO(self.files[COEFFICIENTS_CSV]), converters=texts)
+
+    def report(self) -> bytes:
+        from ..reporting.report import report_html
+
+        return report_html(self.results, self.model.model, self.name, self.id)
+
+    def __repr__(self) -> str:
+        lines = [f"Run {self.id[:8]}: {self.name}", *self.results.verdict, *self.results.warnings]
+        return "\n".join(lines)
+
+
+def read_run(run_id: str, name: str, read_file: Callable[[str, str], bytes]) -> Run:
+    """From the store, through a function that reads a run's file."""
+    names = (RESULTS_JSON.name, MODEL_JSON.name, CONFIG_YAML, COEFFICIENTS_CSV)
+    files = {file: read_file(run_id, file) for file in names}
+    model = Predictor(MODEL_JSON.read(files[MODEL_JSON.name]))
+    return Run(run_id, name, model, RESULTS_JSON.read(files[RESULTS_JSON.name]), files)

@@ -1,1 +1,0 @@
-"""A fitted model as plain data, and the code that scores with it."""

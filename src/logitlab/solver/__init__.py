@@ -1,0 +1,1 @@
+"""The objective and its exact minimum. It knows no config and no Lightning."""

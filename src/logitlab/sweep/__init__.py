@@ -1,1 +1,0 @@
-"""Running trials: one, a grid or a search, on local or remote cores."""

@@ -1,0 +1,39 @@
+"""From weights on encoded columns to coefficients in the table's own units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from ..base.arrays import Floats, Ints
+from ..model.encoder import Encoder
+from ..model.terms.term import Coefficient
+
+_INTERCEPT = Coefficient("intercept", (), {(): 1.0})
+
+
+@dataclass(frozen=True)
+class Units:
+    coefficients: list[Coefficient]  # the intercept, then each term's
+    from_weights: scipy.sparse.csr_array  # coefficients x weights
+    of_weight: Ints  # each weight's own coefficient
+
+    def values(self, weights: Floats, reference: int) -> Floats:
+        """Each other class against the reference class x coefficients."""
+        if len(weights) > 1:
+            weights = np.delete(weights - weights[reference], reference, axis=0)
+        return (self.from_weights @ weights.T).T
+
+
+def units_of(encoder: Encoder) -> Units:
+    coefficients = [_INTERCEPT, *(row for term in encoder.terms for row in term.coefficients())]
+    weights = [0, *(at for block in encoder.blocks for at in range(block.start, block.stop))]
+    row_of = {coefficient.product: row for row, coefficient in enumerate(coefficients)}
+    entries = [
+        (amount, row_of[product], weight)
+        for coefficient, weight in zip(coefficients, weights)
+        for product, amount in coefficient.expansion.items()
+    ]
+    amounts, rows, columns = zip(*entries)
+    matrix = scipy.sparse.csr_array((amounts, (rows, columns)), (encoder.width, encoder.width))
+    return Units(coefficients, matrix, np.argsort(weights))
