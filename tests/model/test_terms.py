@@ -71,10 +71,10 @@ def test_encoding_in_blocks_changes_nothing(rows):
     overrides = ("features=piecewise", "features.interactions=[[age,plan],[region,plan]]")
     table = table_for(*overrides, data=customers())
     terms = fit_terms(table, np.arange(300), config_for(*overrides))
-    whole = terms.encode(table.features)
+    whole = terms.encode(table.values)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(encoder, "_BLOCK_CELLS", 0)
         patch.setattr(encoder, "_FEWEST_BLOCK_ROWS", rows)
-        in_blocks = terms.encode(table.features)
+        in_blocks = terms.encode(table.values)
     np.testing.assert_array_equal(in_blocks.dense, whole.dense)
     np.testing.assert_array_equal(in_blocks.codes, whole.codes)

@@ -106,7 +106,7 @@ def check_model(config: Config, table: Table) -> None:
 
 def _part(table: Table, encoder: Encoder, rows: Ints) -> Part:
     groups = None if table.groups is None else table.groups[rows]
-    return Part(encoder.encode(table.features, rows), table.labels[rows], rows, groups)
+    return Part(encoder.encode(table.values, rows), table.labels[rows], rows, groups)
 
 
 def _fold(table: Table, config: Config, train: Ints, val: Ints) -> Fold:
@@ -121,7 +121,7 @@ def _points(table: Table, encoder: Encoder, rows: Ints) -> Columns:
     rows = rows[thinned(len(rows), _DRAWN_POINTS)]
     points = {"label": table.labels[rows].tolist()}
     for axis, term in zip("xy", encoder.inputs.values()):
-        if (positions := term.positions(table.features.take(rows))) is None:
+        if (positions := term.positions({term.column: table.values[term.column][rows]})) is None:
             return {}
         points[axis] = positions.tolist()
     return points

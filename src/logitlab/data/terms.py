@@ -34,12 +34,12 @@ def fit_terms(table: Table, rows: Ints, config: Config) -> Encoder:
         fewest = min(5, len(rows) // 50)
     numbers: list[Term | None] = []
     categories: list[Term | None] = []
-    for name, column in table.features.items():
-        if isinstance(column.array, pd.Categorical):
+    for name, column in table.values.items():
+        if isinstance(column, pd.Categorical):
             reference = table.references.get(name)
-            categories.append(_fit_levels(name, column.array[rows], fewest, reference))
+            categories.append(_fit_levels(name, column[rows], fewest, reference))
             continue
-        values = column.to_numpy()[rows]
+        values = column[rows]
         numbers.append(line := _fit_number(name, values, name in table.zero_is_missing))
         if line and config.features.pieces:
             numbers.append(_fit_curve(line, values, config.features.pieces))

@@ -24,11 +24,13 @@ class Design:
 
     def logits(self, weights: Floats) -> Floats:
         """outputs x width -> classes x rows. Of a binary model's classes, the first has 0."""
+        if len(weights) == 1:
+            weights = np.vstack([np.zeros_like(weights), weights])
         first_level = 1 + self.dense.shape[1]
         logits = weights[:, :1] + weights[:, 1:first_level] @ self.dense.T
         for codes in self.codes:
             logits += weights[:, first_level:].take(codes, axis=1)
-        return logits if len(logits) > 1 else np.vstack([np.zeros_like(logits), logits])
+        return logits
 
 
 def log_softmax(logits: Floats) -> Floats:

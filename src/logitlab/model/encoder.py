@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from ..base.arrays import Ints
 from .design import Design
-from .terms.term import Input, Term
+from .terms.term import ByColumn, Input, Term
 
 _BLOCK_CELLS = 1 << 20
 _FEWEST_BLOCK_ROWS = 4_096  # each term has a fixed cost for each block
@@ -44,17 +43,18 @@ class Encoder:
     def width(self) -> int:
         return 1 + sum(term.width for term in self.terms)
 
-    def encode(self, frame: pd.DataFrame, rows: Ints | None = None) -> Design:
-        """`rows` of the frame, or all. They are taken in blocks, so no whole copy is made."""
-        rows = np.arange(len(frame)) if rows is None else rows
+    def encode(self, columns: ByColumn, rows: Ints | None = None) -> Design:
+        """`rows` of the columns, or all. They are taken in blocks, so no whole copy is made."""
+        count = len(columns[next(iter(self.inputs))] if rows is None else rows)
         first_level = 1 + self.dense_width
-        dense = np.empty((len(rows), self.dense_width))
-        codes = np.empty((sum(term.coded for term in self.terms), len(rows)), np.int32)
+        dense = np.empty((count, self.dense_width))
+        codes = np.empty((sum(term.coded for term in self.terms), count), np.int32)
         size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // (first_level + len(codes)))
-        for start in range(0, len(rows), size):
-            span = slice(start, start + size)
-            part = frame.take(rows[span])
-            by_column, slots = np.empty((first_level, len(part))), iter(codes)
+        for span in (slice(start, start + size) for start in range(0, count, size)):
+            part = {
+                name: columns[name][span if rows is None else rows[span]] for name in self.inputs
+            }
+            by_column, slots = np.empty((first_level, len(dense[span]))), iter(codes)
             for term, block in zip(self.terms, self.blocks):
                 if term.coded:
                     next(slots)[span] = term.encode(part) + (block.start - first_level)

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import ConfigDict, with_config
 
 from ..base import limits
@@ -15,7 +14,7 @@ from ..base.batching import grouped
 from ..tables.columns import Column
 from .design import Design, softmax
 from .encoder import Encoder
-from .terms.term import AnyTerm
+from .terms.term import AnyTerm, ByColumn
 
 
 @dataclass(frozen=True)
@@ -102,10 +101,10 @@ class Effect:
             weights[:, 0] -= weights[:, block] @ fitted.term.means
         return cls(encoder, weights)
 
-    def logits(self, rows: pd.DataFrame) -> Floats:
-        return self.encoder.encode(rows[list(self.encoder.inputs)]).logits(self.weights)
+    def logits(self, rows: ByColumn) -> Floats:
+        return self.encoder.encode(rows).logits(self.weights)
 
-    def contributions(self, rows: pd.DataFrame) -> Floats:
+    def contributions(self, rows: ByColumn) -> Floats:
         """classes x rows: the change in each class's logit, less the mean of the others' change."""
         logits = self.logits(rows)
         return (logits - logits.mean(axis=0)) * len(logits) / (len(logits) - 1)

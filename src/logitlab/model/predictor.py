@@ -21,6 +21,7 @@ from ..tables.reader import Source, read_chunks
 from .design import softmax
 from .fitted import Model
 from .stored import MODEL_JSON
+from .terms.term import ByColumn
 
 REASONS = 3
 
@@ -99,7 +100,7 @@ class Predictor:
 
     def read(
         self, source: Source, reading: Reading, tally: Tally
-    ) -> Iterator[tuple[Cells, pd.DataFrame]]:
+    ) -> Iterator[tuple[Cells, ByColumn]]:
         """Chunks of the source, each with the values of the columns that the model needs."""
         encoder = self.model.encoder
         reading = replace(
@@ -118,7 +119,7 @@ class Predictor:
                 tally.count(name, term.surprises(values[name]))
             tally.rows += cells.table.num_rows
             limits.check_memory(8 * cells.table.num_rows * encoder.dense_width, "Scoring")
-            yield cells, pd.DataFrame(values, copy=False)
+            yield cells, values
 
     def _named(self, cells: Cells, tally: Tally) -> Cells:
         """Give a table without a header the training table's names, where their count is clear."""
@@ -140,11 +141,11 @@ class Predictor:
             f"needs {len(layouts[-1])}, in this order: {listing(layouts[-1], 40)}."
         )
 
-    def _reasons(self, cells: Cells, rows: pd.DataFrame, predicted: Ints) -> dict[str, Any]:
+    def _reasons(self, cells: Cells, rows: ByColumn, predicted: Ints) -> dict[str, Any]:
         """The largest contributions: towards the event, or of more classes the predicted one."""
         towards = np.ones_like(predicted) if len(self.classes) == 2 else predicted
         contributions = {
-            name: effect.contributions(rows)[towards, np.arange(len(rows))]
+            name: effect.contributions(rows)[towards, np.arange(len(towards))]
             for name, effect in self.model.effects.items()
         }
         names, sizes = pa.array(list(contributions)), np.array(list(contributions.values()))

@@ -1,7 +1,6 @@
 """Charts of what a model has learnt."""
 
 import numpy as np
-import pandas as pd
 
 from ..base.arrays import Floats
 from ..base.types import Columns
@@ -25,8 +24,8 @@ def data_charts(model: Model, points: Columns) -> list[Chart]:
     x = np.array(points["x"])
 
     def logits_at(*values: Floats) -> Floats:
-        frame = pd.DataFrame({name: grid.ravel() for name, grid in zip(columns, values)})
-        return model.logits(model.encoder.encode(frame))
+        rows = {name: grid.ravel() for name, grid in zip(columns, values)}
+        return model.logits(model.encoder.encode(rows))
 
     if len(columns) == 1:
         probabilities = softmax(logits_at(grids[0]))
@@ -75,7 +74,7 @@ def effect_charts(model: Model) -> list[Chart]:
     effects = []
     for term in model.encoder.terms:
         if term.knots:
-            rows = model.effects[term.name].logits(pd.DataFrame({term.name: term.knots}))
+            rows = model.effects[term.name].logits({term.name: np.array(term.knots)})
             rows = rows[1:] - rows[0] if count == 2 else rows - rows.mean(axis=0)
             effects.append((term, rows))
     effects = sorted(effects, key=lambda effect: -np.ptp(effect[1]))[:_MOST_EFFECTS]

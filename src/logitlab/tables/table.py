@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,6 +58,11 @@ class Table:
     notes: tuple[str, ...]
     hash: str  # of the values that are used, so equal for every spelling of a file
     rows_hash: str  # equal for tables of the same rows, whichever columns they use
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The features as arrays and Categoricals."""
+        return {name: column.values for name, column in self.features.items()}
 
 
 def find_target(typed: str | None, names: Sequence[str], setting: str = "dataset.target") -> str:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ...base.arrays import Floats
 from .number import Number
-from .term import Coefficient, Input, Term
+from .term import ByColumn, Coefficient, Input, Term
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Curve(Term):
     def knots(self) -> tuple[float, ...]:
         return (self.pieces[0].low, *(piece.high for piece in self.pieces))
 
-    def encode(self, rows: pd.DataFrame) -> Floats:
+    def encode(self, rows: ByColumn) -> Floats:
         values = self.line.filled(rows)
         return np.array([(values.clip(p.low, p.high) - p.center) / p.scale for p in self.pieces])
 

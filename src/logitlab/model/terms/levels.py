@@ -9,7 +9,7 @@ import pandas as pd
 from ...base.arrays import Floats, Ints
 from ...tables.cells import Cells
 from ...tables.labels import level_key, read_levels
-from .term import MISSING, Coefficient, Input, Product
+from .term import MISSING, ByColumn, Coefficient, Input, Product
 
 _UNSEEN = "Unseen levels, scored as the pooled level or else the commonest"
 
@@ -61,12 +61,12 @@ class Levels(Input):
         unseen = np.array([*is_new, False])[values.codes]
         return {MISSING: int((values.codes < 0).sum()), _UNSEEN: int(unseen.sum())}
 
-    def encode(self, rows: pd.DataFrame) -> Ints:
-        values = rows[self.column].array
+    def encode(self, rows: ByColumn) -> Ints:
+        values = rows[self.column]
         lookup = [self._codes.get(level_key(text), self.other) for text in values.categories]
         return np.array([*lookup, self.missing], np.int32)[values.codes]
 
-    def contrasts(self, rows: pd.DataFrame) -> Floats:
+    def contrasts(self, rows: ByColumn) -> Floats:
         others = np.delete(np.arange(self.width), self.reference)
         return (self.encode(rows) == others[:, None]).astype(float)
 

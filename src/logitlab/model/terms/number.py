@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ...base.arrays import Floats
 from ...tables.cells import Cells
 from ...tables.numbers import read_numbers, refuse_strays
-from .term import MISSING, Coefficient, Input, Product
+from .term import MISSING, ByColumn, Coefficient, Input, Product
 
 _FAR = 20  # standard deviations
 _FAR_OUT = f"Over {_FAR} standard deviations from the training mean; check the units"
@@ -41,14 +40,14 @@ class Number(Input):
         far = np.abs(values - self.center) > _FAR * self.scale
         return {MISSING: int(np.isnan(values).sum()), _FAR_OUT: int(far.sum())}
 
-    def filled(self, rows: pd.DataFrame) -> Floats:
-        values = rows[self.column].to_numpy()
+    def filled(self, rows: ByColumn) -> Floats:
+        values = rows[self.column]
         return np.where(np.isnan(values), self.fill, values)
 
-    def encode(self, rows: pd.DataFrame) -> Floats:
+    def encode(self, rows: ByColumn) -> Floats:
         return (self.filled(rows)[None] - self.center) / self.scale
 
-    def positions(self, rows: pd.DataFrame) -> Floats:
+    def positions(self, rows: ByColumn) -> Floats:
         """Rounded, since they are stored and no one's exact value should be."""
         return self.encode(rows)[0].round(2) * self.scale + self.center
 

@@ -5,10 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-import pandas as pd
-
 from ...base.arrays import Floats
-from .term import AnyInput, Coefficient, Input, Product, Term
+from .term import AnyInput, ByColumn, Coefficient, Input, Product, Term
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,9 @@ class Pair(Term):
     def width(self) -> int:
         return len(_contrasted(self.first)) * len(_contrasted(self.second))
 
-    def encode(self, rows: pd.DataFrame) -> Floats:
+    def encode(self, rows: ByColumn) -> Floats:
         products = self.first.contrasts(rows)[:, None] * self.second.contrasts(rows)
-        return products.reshape(self.width, len(rows))
+        return products.reshape(self.width, products.shape[-1])
 
     def coefficients(self) -> list[Coefficient]:
         return [

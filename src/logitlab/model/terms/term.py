@@ -1,11 +1,11 @@
 """What every term offers. No code outside a term's own file asks which kind it is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ConfigDict, PlainSerializer, PlainValidator
 
@@ -15,6 +15,7 @@ from ...base.types import Tree
 from ...base.wording import listing
 from ...tables.cells import Cells
 
+ByColumn = Mapping[str, Any]  # each column's values, as its Input reads them
 Factor = tuple[str, str]  # a column, and which function of it: "", a level or a range
 Product = tuple[Factor, ...]  # the empty product is the intercept
 MISSING = "Missing values, filled as in training"
@@ -61,7 +62,7 @@ class Term(ABC):
         """The columns of its block."""
 
     @abstractmethod
-    def encode(self, rows: pd.DataFrame) -> NDArray[Any]:
+    def encode(self, rows: ByColumn) -> NDArray[Any]:
         """Its block, as width x rows. If it is coded, each row's position in the block."""
 
     @abstractmethod
@@ -106,11 +107,11 @@ class Input(Term):
     def surprises(self, values: Any) -> dict[str, int]:
         """Rows that the user should hear of, counted under a sentence that says why."""
 
-    def contrasts(self, rows: pd.DataFrame) -> Floats:
+    def contrasts(self, rows: ByColumn) -> Floats:
         """Its block as dense columns, without that of a reference level."""
         return self.encode(rows)
 
-    def positions(self, rows: pd.DataFrame) -> Floats | None:
+    def positions(self, rows: ByColumn) -> Floats | None:
         """Where to draw the rows along an axis, if the column has one."""
         return None
 
