@@ -21,6 +21,7 @@ from logitlab.config.plan import make_plan
 from logitlab.data.sources import Tables
 from logitlab.evaluation.paired import unpack
 from logitlab.jobs import Failed
+from logitlab.pipeline import run_job
 from logitlab.runs.admission import admit
 from logitlab.runs.host import Host
 from logitlab.runs.launchers.local import in_this_process
@@ -50,8 +51,8 @@ def outcomes_of(*overrides, data=None, sweep=False):
     own = () if data is None else ("dataset=file", "dataset.target=y")
     stacks = Stacks(Tables(data))
     trials = admit(Request((*own, *overrides), sweep), stacks, Host())
-    with in_this_process() as launcher:
-        return [outcome for stack in stacks.run(trials, launcher) for outcome in stack]
+    with in_this_process(run_job) as launcher:
+        return [outcome for stack in stacks.outcomes(trials, launcher) for outcome in stack]
 
 
 def evaluate(*overrides, data=None):

@@ -12,7 +12,7 @@ from .reporting.artifacts import held_out_predictions, trained_files
 from .solver.rows import threads_over_rows
 from .training.finalize import finalize, finalize_folds
 from .training.fit import fit_trials
-from .training.fitted import Diverged, Fit, OnEpoch
+from .training.values import Fit, FitFailure, OnEpoch
 
 
 def run_job(job: Job, on_epoch: OnEpoch | None = None) -> list[Outcome]:
@@ -26,8 +26,8 @@ def run_job(job: Job, on_epoch: OnEpoch | None = None) -> list[Outcome]:
         return [_outcome(trial, fit, job.problem) for trial, fit in zip(job.trials, fits)]
 
 
-def _outcome(trial: Trial, fit: Fit | Diverged, problem: Problem) -> Outcome:
-    if isinstance(fit, Diverged):
+def _outcome(trial: Trial, fit: Fit | FitFailure, problem: Problem) -> Outcome:
+    if isinstance(fit, FitFailure):
         return Failed(trial, fit.reason, fit.curves)
     config = trial.config
     try:

@@ -5,12 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 from helpers import LOGITLAB, ROOT, children, plan
 
 from logitlab.config.sameness import problem_key, setting_key, stack_key
+from logitlab.config.schema import Dataset
+from logitlab.data.sources import Origin
+from logitlab.tables.cells import Reading
+from logitlab.tables.table import Roles
 
 
 def edit(path, old, new):
@@ -76,3 +81,9 @@ def test_what_two_trials_share(values, problems, stacks, settings):
     assert len(set(map(problem_key, configs))) == problems
     assert len(set(map(stack_key, configs))) == stacks
     assert len({setting_key(config, "data") for config in configs}) == settings
+
+
+def test_every_dataset_setting_reaches_the_code_that_reads_it():
+    taken = {part.name for kind in (Origin, Reading, Roles) for part in fields(kind)}
+    read_by_the_terms = {"min_level_rows"}
+    assert set(Dataset.model_fields) - taken == read_by_the_terms

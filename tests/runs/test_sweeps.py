@@ -8,11 +8,11 @@ import pytest
 from helpers import artifacts, children, client, customers, from_file, history, stored_runs
 
 import logitlab
-from logitlab import LogitlabError
+from logitlab import LogitlabError, pipeline
 from logitlab.cli import runs
 from logitlab.data import sources
 from logitlab.runs import leaders, stacks
-from logitlab.runs.launchers import local
+from logitlab.training.inference import Inferences
 
 pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -102,7 +102,7 @@ def test_a_search_is_seeded_and_outlives_failed_trials():
 )
 def test_resuming_runs_only_what_is_missing(keys, monkeypatch):
     whole = sweep(keys, "tracking.uri=whole.db")
-    original, done = local.work, []
+    original, done = pipeline.run_job, []
 
     def interrupted(job, on_epoch):
         if len(done) >= 4:
@@ -111,7 +111,7 @@ def test_resuming_runs_only_what_is_missing(keys, monkeypatch):
         return original(job)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(local, "work", interrupted)
+        patch.setattr(pipeline, "run_job", interrupted)
         sweep(keys)
     parent, kept = stored_runs()[0], {run.info.run_id for run in children()}
     assert (parent.info.status, len(kept)) == ("KILLED", len(done))
@@ -143,10 +143,10 @@ def test_resuming_refuses_changed_config_files():
 def test_trial_100_equals_its_config_alone_and_memory_stays_flat(monkeypatch):
     import psutil
 
-    original, memory = local.work, []
+    original, memory = pipeline.run_job, []
     monkeypatch.setattr(
-        local,
-        "work",
+        pipeline,
+        "run_job",
         lambda job, on_epoch: memory.append(psutil.Process().memory_info().rss) or original(job),
     )
     sweep("dataset=pima trainer.batch_size=64 seed=range(100)")
@@ -188,3 +188,21 @@ def test_a_column_that_drops_rows_is_ranked_apart():
     ).table
     ranked_with = table.groupby("data")["dataset.columns"].agg(frozenset)
     assert set(ranked_with) == {frozenset({"[spend]", "[plan]"}), frozenset({"[age]"})}
+
+
+def test_an_error_in_one_trials_inference_spares_its_stack(monkeypatch):
+    original = Inferences.at
+
+    def failing(self, optimum, config):
+        if config.model.l2 == 1:
+            raise MemoryError
+        return original(self, optimum, config)
+
+    monkeypatch.setattr(Inferences, "at", failing)
+    monkeypatch.delenv("LOGITLAB_DEBUG")
+    done = sweep("model.l2=0.01,0.1,1")
+    assert (done.finished, [entry.keys for entry in done.failures]) == (2, [{"model.l2": "1"}])
+
+
+def test_another_event_means_another_split_and_so_another_ranking():
+    assert list(sweep("dataset=pima dataset.positive=0,1").table["rank"]) == [1, 1]

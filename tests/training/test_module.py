@@ -12,8 +12,8 @@ from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 import logitlab
 from logitlab import LogitlabError
 from logitlab.training.descent import descend
-from logitlab.training.fitted import Diverged
 from logitlab.training.optimizers import check_rules
+from logitlab.training.values import FitFailure
 
 
 def own_group(group, name, text):
@@ -92,8 +92,8 @@ def test_a_trial_in_a_stack_equals_the_same_trial_alone(
     data = logitlab.DataModule(configs[0])
     stacked = descend(configs, data)
     for config, together in zip(configs, stacked):
-        assert isinstance(together, Diverged) == (config.optimizer.lr > 1)
-        if not isinstance(together, Diverged):
+        assert isinstance(together, FitFailure) == (config.optimizer.lr > 1)
+        if not isinstance(together, FitFailure):
             (alone,) = descend([config], data)
             np.testing.assert_allclose(together.weights, alone.weights, atol=1e-6)
             for name, curve in alone.curves.items():

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from .errors import LogitlabError, describe
+from .errors import LogitlabError
 from .types import Tree
 
 T = TypeVar("T")
@@ -25,8 +25,10 @@ def migrated(tree: Tree, migrations: Sequence[Migration], origin: object) -> Tre
     for migrate in migrations[version - 1 :]:
         try:
             tree = migrate(tree)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise LogitlabError(f"{origin} is damaged: {describe(error)}") from None
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise LogitlabError(
+                f"{origin} is damaged: parts are missing or do not agree."
+            ) from None
     return {key: value for key, value in tree.items() if key != "format_version"}
 
 

@@ -51,7 +51,7 @@ def run(arguments: Sequence[str]) -> None:
     profile = profile_of(cells, replace(settings_for(Roles, config), group=None, time=None))
 
     rows = [(shorten(name, 40), *rest) for name, *rest in profile.columns[:_SHOWN_COLUMNS]]
-    say(*profile.heading, "", *table(["column", "type", "blanks", "contents"], rows, (0, 1, 3)))
+    say(*profile.heading, "", *table(["column", "type", "missing", "contents"], rows, (0, 1, 3)))
     if len(profile.columns) > len(rows):
         say(f"  and {len(profile.columns) - len(rows):,} more, which the page lists.")
     name = "input" if options.file == "-" else Path(options.file).name

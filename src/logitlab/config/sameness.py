@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from ..base.types import Tree
 from .compose import CONF, GROUPS
-from .schema import LUCK, PER_STACK, PER_TRIAL, Config, Session, SettingMark
+from .schema import PER_STACK, PER_TRIAL, SEED, Config, Session, SettingMark
 
 # The settings of format version 1, whose stored runs carry hashes of exactly these. Never add one.
 _FIRST_SETTINGS = {
@@ -41,7 +41,7 @@ def marked(*marks: SettingMark, schema: type[BaseModel] = Config) -> tuple[str, 
     return tuple(keys)
 
 
-SEED_KEYS = marked(LUCK)
+SEED_KEYS = marked(SEED)
 
 
 def problem_key(config: Config) -> str:
@@ -61,7 +61,7 @@ def trial_key(config: Config) -> str:
 
 
 def setting_key(config: Config, data_hash: str) -> str:
-    """Equal for runs that differ only in their luck, or in where they write predictions."""
+    """Equal for runs that differ only in their seeds, or in where they write predictions."""
     return digest([_without(_lasting(config), (*SEED_KEYS, "predictions")), data_hash])
 
 

@@ -18,10 +18,10 @@ from ..base.types import Tree
 class SettingMark(Enum):
     PER_STACK = "leaves the split and the terms as they are"
     PER_TRIAL = "may also differ between trials that train together"
-    LUCK = "a seed: runs that differ only in these are averaged"
+    SEED = "a seed: runs that differ only in these are averaged"
 
 
-PER_STACK, PER_TRIAL, LUCK = SettingMark
+PER_STACK, PER_TRIAL, SEED = SettingMark
 
 
 def _as_text(value: Any) -> Any:
@@ -140,7 +140,7 @@ class Features(Section):
 class Split(Section):
     val: Share
     test: Share
-    seed: Annotated[Seed, LUCK]
+    seed: Annotated[Seed, SEED]
     folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] = Field(description="2 to 100, or 0")
     group: Text | None
     time: Text | None
@@ -181,7 +181,7 @@ class Config(Section):
     features: Features
     split: Split
     trainer: Trainer
-    seed: Annotated[Seed, PER_STACK, LUCK]
+    seed: Annotated[Seed, PER_STACK, SEED]
     balance: Annotated[Balance, PER_STACK]
     threshold: Annotated[Threshold, PER_TRIAL] = Field(
         description="a number between 0 and 1, f1, youden or {false_positive:1,false_negative:5}"

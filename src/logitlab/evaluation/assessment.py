@@ -124,7 +124,7 @@ def _calibration_slope(log_odds: Floats, happened: np.ndarray) -> float | None:
 
 
 def _lift(ranking: SortedRows) -> Columns:
-    """By tenths of the rows, likeliest first. Tied rows share their events evenly."""
+    """By deciles of the rows, likeliest first. Tied rows share their events evenly."""
     reached = np.append(0, ranking.events + ranking.others)
     ends = np.unique(np.ceil(reached[-1] * np.arange(1, 11) / 10))
     caught = np.interp(ends, reached, np.append(0, ranking.events))

@@ -11,7 +11,7 @@ from ..base.types import Columns
 from ..config.schema import Config
 from ..data.problem import Problem
 from ..model.fitted import Model
-from ..training.fitted import Inference
+from ..training.values import Inference
 from .results import Coefficients, Training
 
 REPORTED_TERMS = 1_000
@@ -26,10 +26,10 @@ def coefficients_of(
     inference: Inference,
 ) -> Coefficients:
     """A row for each coefficient and each class but the reference, in the table's own units."""
-    terms, redundancy = inference.units.coefficients, inference.redundancy
+    terms, redundancy = inference.coefficients.rows, inference.redundancy
     reference, classes = problem.reference_class, model.classes
     others = [label for label in range(len(classes)) if label != reference]
-    values = inference.units.values(model.weights, reference)
+    values = inference.coefficients.values(model.weights, reference)
 
     rows = len(problem.final.train)
     refusal = _why_no_intervals(config, training.converged, values, inference)

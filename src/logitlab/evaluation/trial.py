@@ -9,7 +9,7 @@ from ..base.types import Columns
 from ..config.schema import Config, Costs
 from ..data.problem import Part, Problem
 from ..model.fitted import Model
-from ..training.fitted import CONVERGED_GAP, Fit, FoldFit
+from ..training.values import CONVERGED_GAP, Fit, FoldFit
 from .assessment import assess, scores_of
 from .coefficients import coefficients_of, is_at_optimum, strongest
 from .results import Assessment, Results, Training, metric_name, metrics_of

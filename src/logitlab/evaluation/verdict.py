@@ -7,7 +7,7 @@ import numpy as np
 from ..base.wording import counted, listing
 from ..config.schema import Config, Costs
 from ..model.fitted import Model
-from ..training.fitted import Inference
+from ..training.values import Inference
 from .results import Assessment, Training
 
 
@@ -77,7 +77,7 @@ def fit_warnings(assessment: Assessment, inference: Inference) -> Iterator[str]:
     if assessment.rows == "training":
         yield "Nothing was held out, so these scores flatter the model."
     if inference.separated is not None:
-        names = [inference.units.coefficients[row].name for row in inference.separated if row]
+        names = [inference.coefficients.rows[row].name for row in inference.separated if row]
         yield (
             "Separation: some rows are predicted perfectly by "
             f"{listing(names, 8) or 'the columns'}. "
@@ -86,7 +86,7 @@ def fit_warnings(assessment: Assessment, inference: Inference) -> Iterator[str]:
 
 
 def fit_notes(model: Model, config: Config, inference: Inference) -> Iterator[str]:
-    if names := [inference.units.coefficients[row].name for row in inference.redundant]:
+    if names := [inference.coefficients.rows[row].name for row in inference.redundant]:
         yield f"Redundant, being exact combinations of other terms: {listing(names, 4)}."
     if model.threshold not in (None, 0.5):
         why = "from balancing" if config.threshold is None else "as set"

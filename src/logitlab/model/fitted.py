@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import ConfigDict, with_config
 
 from ..base import limits
@@ -45,7 +46,7 @@ class Model:
             and (self.threshold is None or 0 <= self.threshold <= 1)
             and len(self.intercepts) == outputs
             and all(list(map(len, t.weights)) == [t.term.width] * outputs for t in self.terms)
-            and self.terms
+            and 0 < len(self.terms) == len({(t.term.kind, t.term.name) for t in self.terms})
             # Two terms may read one column only in the same way.
             and all(
                 part.coded == self.encoder.inputs[part.column].coded
@@ -61,12 +62,7 @@ class Model:
 
     @cached_property
     def weights(self) -> Floats:
-        """outputs x the encoder's width"""
-        weights = np.empty((len(self.intercepts), self.encoder.width))
-        weights[:, 0] = self.intercepts
-        for fitted, block in zip(self.terms, self.encoder.blocks):
-            weights[:, block] = fitted.weights
-        return weights
+        return _laid_out(self.encoder, self.intercepts, self.terms)
 
     def logits(self, design: Design) -> Floats:
         """classes x rows"""
@@ -95,11 +91,8 @@ class Effect:
     @classmethod
     def of(cls, terms: Sequence[FittedTerm]) -> "Effect":
         encoder = Encoder(tuple(fitted.term for fitted in terms))
-        weights = np.zeros((len(terms[0].weights), encoder.width))
-        for fitted, block in zip(terms, encoder.blocks):
-            weights[:, block] = fitted.weights
-            weights[:, 0] -= weights[:, block] @ fitted.term.means
-        return cls(encoder, weights)
+        average = np.sum([np.array(t.weights) @ t.term.means for t in terms], axis=0)
+        return cls(encoder, _laid_out(encoder, -average, terms))
 
     def logits(self, rows: ByColumn) -> Floats:
         return self.encoder.encode(rows).logits(self.weights)
@@ -116,3 +109,12 @@ def fitted_terms(encoder: Encoder, weights: Floats) -> tuple[FittedTerm, ...]:
         FittedTerm(term, tuple(map(tuple, weights[:, block].tolist())))
         for term, block in zip(encoder.terms, encoder.blocks)
     )
+
+
+def _laid_out(encoder: Encoder, intercepts: ArrayLike, terms: Sequence[FittedTerm]) -> Floats:
+    """The other way: outputs x the encoder's width."""
+    weights = np.empty((len(terms[0].weights), encoder.width))
+    weights[:, 0] = intercepts
+    for fitted, block in zip(terms, encoder.blocks):
+        weights[:, block] = fitted.weights
+    return weights

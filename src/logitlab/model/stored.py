@@ -2,7 +2,6 @@
 
 import math
 
-from ..base.errors import LogitlabError
 from ..base.formats import JsonFormat
 from ..base.types import Tree
 from .fitted import Model
@@ -34,7 +33,7 @@ def _into_terms(old: Tree) -> Tree:
         terms.append({"term": term, "weights": [row[start : start + width] for row in rows]})
         start += width
     if any(len(row) != start for row in rows):
-        raise LogitlabError("its columns and weights do not agree.")
+        raise ValueError("the columns and the weights do not agree")
     return old | {
         "family": "binary" if len(rows) == 1 else "multinomial",
         "intercepts": [row[0] for row in rows],

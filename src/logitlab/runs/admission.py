@@ -1,4 +1,4 @@
-"""All that can be refused is refused here, before a run exists."""
+"""What the settings and the table show to be wrong is refused here, before a run exists."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -52,9 +52,8 @@ def possible(trials: Sequence[Trial], tables: Tables) -> tuple[list[Trial], Coun
     return suited, skipped
 
 
-def load_torch(plan: Plan, trials: Sequence[Trial]) -> None:
-    """Import all that training needs, and let torch check the settings that are its own."""
-    from .. import pipeline  # noqa: F401
+def check_with_torch(plan: Plan, trials: Sequence[Trial]) -> None:
+    """The settings that only torch can judge, which waits for its import."""
     from ..solver.devices import choose_device
     from ..training.optimizers import check_rules
 

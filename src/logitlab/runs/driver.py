@@ -27,7 +27,7 @@ from ..tracking.records import (
     trial_heading,
 )
 from ..tracking.store import locate
-from .admission import admit, load_torch
+from .admission import admit, check_with_torch
 from .host import Host
 from .launchers import launcher_for
 from .lookup import locate_model
@@ -46,22 +46,27 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
     experiment = experiment_name(plan, trials)
     recorder = Recorder(store, host.writer, experiment, request.resumed)
     host.progress("Loading torch", 0, None)
-    load_torch(plan, trials)  # the store opens meanwhile
+    from ..pipeline import run_job  # the store opens meanwhile
+
+    check_with_torch(plan, trials)
     host.on_loaded()
 
     heading = _heading(request, stacks.tables)
-    on_epoch = partial(host.progress, "Training, epoch")
+    on_epoch = None if plan.sweeping else partial(host.progress, "Training, epoch")
+    work = partial(run_job, on_epoch=on_epoch)
     with (
-        launcher_for(plan, stacks.tables.most_cells, host.may_fork, on_epoch) as launcher,
+        launcher_for(plan, work, stacks.tables.most_cells, host.may_fork) as launcher,
         recorder.recording(heading, request.resumed),
     ):
-        run = partial(stacks.run, launcher=launcher)
+        outcomes_of = partial(stacks.outcomes, launcher=launcher)
         if plan.sweeping:
-            return Parent(request, stacks.tables, run, recorder, host).sweep(trials, experiment)
-        stacks.tables.loaded.clear()  # only the encoded rows are needed from here on
+            return Parent(request, stacks.tables, outcomes_of, recorder, host).sweep(
+                trials, experiment
+            )
+        stacks.tables.loaded.clear()  # `admit` has encoded the rows, and no more is needed
         run_id = recorder.run_id  # a store that fails does so before the training
         host.progress("Finding the optimum", 0, None)
-        ((outcome,),) = run(trials)
+        ((outcome,),) = outcomes_of(trials)
         host.progress("Storing the run", 0, None)
         return _record_alone(outcome, run_id, heading, recorder)
 

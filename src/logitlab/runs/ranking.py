@@ -75,22 +75,27 @@ def _comparable(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     """Entries by the title of their ranking, which has a hash where words would not tell."""
     by_title = {}
     for alike in grouped(entries, lambda entry: entry.tags[DATA]):
-        fallback = _held_out_of_version_1(alike)
-        sets: dict[str, list[Entry]] = {}
-        for entry in alike:
-            sets.setdefault(entry.tags.get(HELD_OUT, fallback), []).append(entry)
-        for key, peers in sets.items():
+        held_out = _held_out_keys(alike)
+        sets = grouped(alike, lambda entry: held_out[entry.run_id])  # noqa: B023
+        for peers in sets:
+            key = held_out[peers[0].run_id]
             suffix = f", rows {key[:6]}" if key and len(sets) > 1 else ""
             by_title[peers[0].tags[DATA] + suffix] = peers
     return by_title
 
 
-def _held_out_of_version_1(entries: Sequence[Entry]) -> str:
-    """Its runs have no hash of their rows. They join newer runs of their data or their sweep."""
-    old = [entry.tags for entry in entries if HELD_OUT not in entry.tags]
-    links = {tags[tag] for tags in old for tag in (DATA_HASH, PARENT) if tag in tags}
-    new = (entry.tags for entry in entries if HELD_OUT in entry.tags)
-    return next((t[HELD_OUT] for t in new if links & {t[DATA_HASH], t.get(PARENT)}), "")
+def _held_out_keys(entries: Sequence[Entry]) -> dict[str, str]:
+    """By run. One of format version 1 has none, and takes a newer run's of its data or sweep."""
+
+    def links(entry: Entry) -> list[str]:
+        return [entry.tags[tag] for tag in (DATA_HASH, PARENT) if tag in entry.tags]
+
+    known = {link: e.tags[HELD_OUT] for e in entries if HELD_OUT in e.tags for link in links(e)}
+    return {
+        entry.run_id: entry.tags.get(HELD_OUT)
+        or next((known[link] for link in links(entry) if link in known), "")
+        for entry in entries
+    }
 
 
 def _standing(title: str, group: Sequence[Entry], score: str) -> Standing:

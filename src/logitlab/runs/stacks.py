@@ -34,7 +34,7 @@ class Stacks:
             self._last = key, prepare(self.tables[config], config)
         return self._last[1]
 
-    def run(self, trials: Sequence[Trial], launcher: Launcher) -> Iterator[list[Outcome]]:
+    def outcomes(self, trials: Sequence[Trial], launcher: Launcher) -> Iterator[list[Outcome]]:
         """The outcomes of each stack as it ends, and of trials whose data cannot be prepared."""
         refused: list[Outcome] = []
         for outcomes in launcher.run(self._jobs(trials, launcher.slots, refused)):

@@ -70,7 +70,7 @@ class Parent:
 
     request: Request
     tables: Tables
-    run: Callable[[Sequence[Trial]], Iterator[list[Outcome]]]
+    outcomes_of: Callable[[Sequence[Trial]], Iterator[list[Outcome]]]
     recorder: Recorder
     host: Host
     entries: dict[str, Entry] = field(default_factory=dict)  # of stored children, by trial key
@@ -123,7 +123,7 @@ class Parent:
     def _run_missing(self, trials: Sequence[Trial]) -> None:
         missing = [trial for trial in trials if trial.key not in self.entries]
         self._count(len(trials) - len(missing))
-        for outcomes in self.run(missing):
+        for outcomes in self.outcomes_of(missing):
             children = [self._child(outcome) for outcome in outcomes]
             entries = [
                 Entry("", heading.tags | record.tags, outcome.trial.swept, record.metrics)

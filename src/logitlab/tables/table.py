@@ -138,7 +138,7 @@ def build_table(cells: Cells, roles: Roles) -> Table:
         zero_is_missing=zeros,
         notes=tuple(notes),
         hash=_hash([labels, *(features[name].array for name in features), groups, times]),
-        rows_hash=_hash([source_rows, pd.factorize(labels.codes)[0], groups, times], source_hash),
+        rows_hash=_hash([source_rows, labels.codes, groups, times], source_hash),
     )
 
 
@@ -195,7 +195,12 @@ def _sample_hash(cells: Cells) -> bytes:
     """Of every column, so only a sample of the rows: it tells sources apart."""
     count = cells.table.num_rows
     rows = np.arange(count)[thinned(count, max(20, _HASHED_CELLS // len(cells.names)))]
-    texts = [as_text(column).to_pylist() for column in cells.table.take(rows).columns]
+    texts = [
+        as_text(
+            column.cast(pa.int64()) if pa.types.is_timestamp(column.type) else column
+        ).to_pylist()
+        for column in cells.table.take(rows).columns
+    ]
     return hashlib.sha256(repr(texts).encode()).digest()
 
 

@@ -16,9 +16,9 @@ from ..config.schema import Config
 from ..solver.devices import choose_device
 from ..solver.newton import Iterate, solve
 from .datamodule import DataModule
-from .fitted import Descent, Diverged, OnEpoch, Optimum
 from .stack import Stack
 from .stopping import Stopping
+from .values import Descent, FitFailure, OnEpoch, Optimum
 
 
 def descend(
@@ -26,7 +26,7 @@ def descend(
     data: DataModule,
     epochs: Sequence[int | None] | None = None,
     on_epoch: OnEpoch | None = None,
-) -> list[Descent | Diverged]:
+) -> list[Descent | FitFailure]:
     """Where `epochs` has a number, that replaces the trial's own stopping rule."""
     first, rows = configs[0], data.train_rows
     work = len(rows) * rows.matrix.row_cells * data.objective_of(first).family.outputs
@@ -48,7 +48,7 @@ def descend(
 
 def _descend_exactly(
     configs: Sequence[Config], data: DataModule, on_epoch: OnEpoch | None
-) -> list[Descent | Diverged]:
+) -> list[Descent | FitFailure]:
     optima: dict[schema.Model, Optimum] = {}
     descents, start = {}, None
     for config in _path(configs, data):
@@ -80,7 +80,7 @@ def _optimum(found: Iterate) -> Optimum:
     return Optimum(found.weights.cpu().numpy(), found.value, found.converged)
 
 
-def _descent(stopping: Stopping, trial: int, optimum: Optimum) -> Descent | Diverged:
+def _descent(stopping: Stopping, trial: int, optimum: Optimum) -> Descent | FitFailure:
     curves = stopping.curves(trial)
     objectives = curves.get("train/objective", [])
     if trial in stopping.kept and len(objectives) == stopping.last_epoch[trial]:
@@ -91,7 +91,7 @@ def _descent(stopping: Stopping, trial: int, optimum: Optimum) -> Descent | Dive
     config = stopping.module.configs[trial]
     rate = config.optimizer.lr or 0
     penalty = " or model.l2" if config.model.ridge(1_000) * rate > 1 else ""
-    return Diverged(
+    return FitFailure(
         curves,
         f"Training diverged: the objective rose to {objectives[-1] if objectives else math.inf:.3g}"
         f". Lower optimizer.lr (now {rate:g}){penalty}.",

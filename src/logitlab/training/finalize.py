@@ -13,8 +13,8 @@ from ..data.facts import Facts
 from ..data.problem import Fold, Part, Problem
 from ..model.design import log_softmax
 from ..model.fitted import Model, fitted_terms
-from .fitted import FoldFit, Redundancy
 from .thresholds import choose_threshold
+from .values import FoldFit, Redundancy
 
 
 def finalize(
@@ -26,7 +26,7 @@ def finalize(
 ) -> Model:
     """The model of the final fit. A threshold is tuned on validation or out-of-fold rows."""
     weights = redundancy.removed_from(weights) if redundancy else weights
-    model = calibrated_model(weights, config, problem.final, problem.facts)
+    model = untuned_model(weights, config, problem.final, problem.facts)
     if not config.threshold_rule:
         return model
     val = problem.final.val
@@ -45,7 +45,7 @@ def finalize_folds(folds: Sequence[FoldFit], config: Config) -> Sequence[FoldFit
     ]
 
 
-def calibrated_model(weights: Floats, config: Config, fold: Fold, facts: Facts) -> Model:
+def untuned_model(weights: Floats, config: Config, fold: Fold, facts: Facts) -> Model:
     """After balancing, the intercepts return to the real class shares; the decision does not."""
     shifts = np.zeros(len(facts.classes))
     if config.balance != "none":

@@ -7,13 +7,13 @@ from ..base.errors import LogitlabError
 from ..config.schema import Config
 from ..model.predictor import Predictor
 from ..solver.objective import loss_and_accuracy
+from .coefficients import coefficient_map
 from .datamodule import Block, DataModule
 from .finalize import finalize
 from .fit import cross_validate
-from .fitted import Diverged
 from .inference import find_redundancy
 from .stack import CURVES, Stack
-from .units import units_of
+from .values import FitFailure
 
 
 class LogisticModule(Stack):
@@ -50,8 +50,8 @@ class LogisticModule(Stack):
         """
         (config,), problem = self.configs, self.data.problem
         folds = cross_validate([config], problem)[0] if config.threshold_rule else []
-        if isinstance(folds, Diverged):
+        if isinstance(folds, FitFailure):
             raise LogitlabError(folds.reason)
-        units = units_of(problem.final.encoder)
-        redundancy = find_redundancy(self.data.objective_of(config), units)
+        coefficients = coefficient_map(problem.final.encoder)
+        redundancy = find_redundancy(self.data.objective_of(config), coefficients)
         return Predictor(finalize(self.trial_weights(0), config, problem, redundancy, folds))

@@ -9,8 +9,8 @@ from lightning.pytorch import Callback, Trainer
 
 from ..base.arrays import Floats
 from ..base.types import Curves
-from .fitted import CONVERGED_GAP, OnEpoch
 from .stack import CURVES, Stack
+from .values import CONVERGED_GAP, OnEpoch
 
 AUTO_EPOCHS = 2_000
 _PRECISE_EPOCHS = 300

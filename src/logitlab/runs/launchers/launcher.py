@@ -4,19 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from ...jobs import Job, Outcome
-from ...training.fitted import OnEpoch
+
+Work = Callable[[Job], list[Outcome]]
 
 
 @dataclass(frozen=True)
 class Launcher:
     run: Callable[[Iterable[Job]], Iterator[list[Outcome]]]  # yields results as they come
     slots: int  # jobs that run at once
-
-
-def work(job: Job, on_epoch: OnEpoch | None = None) -> list[Outcome]:
-    from ...pipeline import run_job
-
-    return run_job(job, on_epoch)
 
 
 def use_one_core() -> None:

@@ -12,19 +12,20 @@ from ...base.errors import LogitlabError
 from ...base.processes import kill_pool, start_pool
 from ...config.plan import Plan
 from ...jobs import Job, Outcome
-from ...training.fitted import OnEpoch
-from .launcher import Launcher, use_one_core, work
+from .launcher import Launcher, Work, use_one_core
 
 # Above this, one process uses all cores on a stack, and copies of the rows would only cost memory.
 _MOST_CELLS_FOR_WORKERS = 5_000_000
 _WORKER_BYTES = 600_000_000
 
 
-def in_this_process(on_epoch: OnEpoch | None = None) -> AbstractContextManager[Launcher]:
-    return nullcontext(Launcher(partial(map, partial(work, on_epoch=on_epoch)), 1))
+def in_this_process(work: Work) -> AbstractContextManager[Launcher]:
+    return nullcontext(Launcher(partial(map, work), 1))
 
 
-def local_launcher(plan: Plan, cells: int, may_fork: bool) -> AbstractContextManager[Launcher]:
+def local_launcher(
+    plan: Plan, work: Work, cells: int, may_fork: bool
+) -> AbstractContextManager[Launcher]:
     """`cells` is the size of the largest table."""
     workers = plan.launch.workers
     if workers == "auto":
@@ -33,19 +34,16 @@ def local_launcher(plan: Plan, cells: int, may_fork: bool) -> AbstractContextMan
         raise LogitlabError(
             f"hydra.launcher.workers={workers} is not valid. Write a count, or auto."
         )
-    return _local_pool(workers) if workers > 1 else in_this_process()
+    return _local_pool(work, workers) if workers > 1 else in_this_process(work)
 
 
 def _workers_that_pay(plan: Plan, cells: int) -> int:
     import psutil
-    import torch
     from joblib import cpu_count  # unlike the standard library's, it knows a container's quota
 
     trials = plan.session.search.trials if plan.session.search else len(plan.trials)
-    on_gpu = torch.backends.cuda.is_built() and torch.cuda.device_count() > 0
-    if cells > _MOST_CELLS_FOR_WORKERS or (
-        on_gpu and any(t.config.trainer.accelerator == "gpu" for t in plan.trials)
-    ):
+    on_gpu = any(trial.config.trainer.accelerator == "gpu" for trial in plan.trials)
+    if cells > _MOST_CELLS_FOR_WORKERS or on_gpu:
         return 1
     # A forked worker starts at once; any other spends seconds on imports.
     trials_each = 2 if multiprocessing.get_start_method() == "fork" else 32
@@ -54,21 +52,19 @@ def _workers_that_pay(plan: Plan, cells: int) -> int:
 
 
 @contextmanager
-def _local_pool(workers: int) -> Iterator[Launcher]:
+def _local_pool(work: Work, workers: int) -> Iterator[Launcher]:
     import torch
-
-    from ... import pipeline  # noqa: F401  (imported once here, not in each worker)
 
     # CUDA does not survive a fork.
     pool = start_pool(workers, use_one_core, "spawn" if torch.cuda.is_initialized() else None)
     try:
-        yield Launcher(partial(_run_in_pool, pool, workers + 1), workers)
+        yield Launcher(partial(_run_in_pool, pool, work, workers + 1), workers)
     finally:
         kill_pool(pool)
 
 
 def _run_in_pool(
-    pool: ProcessPoolExecutor, most: int, jobs: Iterable[Job]
+    pool: ProcessPoolExecutor, work: Work, most: int, jobs: Iterable[Job]
 ) -> Iterator[list[Outcome]]:
     """Only a few jobs are out at a time, so that their data does not pile up."""
     waiting = iter(jobs)

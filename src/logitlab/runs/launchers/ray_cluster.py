@@ -12,11 +12,11 @@ from ...base.errors import LogitlabError, describe, first_line
 from ...config.plan import Trial
 from ...data.problem import Problem
 from ...jobs import Failed, Job, Outcome
-from .launcher import Launcher, use_one_core, work
+from .launcher import Launcher, Work, use_one_core
 
 
 @contextmanager
-def ray_launcher(address: str | None, needs_gpu: bool) -> Iterator[Launcher]:
+def ray_launcher(address: str | None, work: Work, needs_gpu: bool) -> Iterator[Launcher]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
@@ -42,7 +42,9 @@ def ray_launcher(address: str | None, needs_gpu: bool) -> Iterator[Launcher]:
             raise LogitlabError(f"The Ray cluster has no {resource}.")
         # Ray runs a job again if its node dies. Jobs do not write, so none is stored twice.
         task = ray.remote(_work).options(num_cpus=1, num_gpus=int(needs_gpu), max_retries=5)
-        yield Launcher(partial(_run, ray, task, 2 * max(1, slots)), max(1, slots))
+        yield Launcher(
+            partial(_run, ray, partial(task.remote, work), 2 * max(1, slots)), max(1, slots)
+        )
     finally:
         if ours:
             ray.shutdown()
@@ -62,19 +64,19 @@ def _check_reachable(address: str | None) -> None:
             ) from None
 
 
-def _work(trials: Sequence[Trial], problem: Problem) -> list[Outcome]:
+def _work(work: Work, trials: Sequence[Trial], problem: Problem) -> list[Outcome]:
     use_one_core()
     return work(Job(trials, problem))
 
 
-def _run(ray: Any, task: Any, most: int, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
+def _run(ray: Any, submit: Any, most: int, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
     waiting, running = iter(jobs), dict[Any, Sequence[Trial]]()
     problem = reference = None
     while True:
         for job in itertools.islice(waiting, most - len(running)):
             if job.problem is not problem:
                 problem, reference = job.problem, ray.put(job.problem)
-            running[task.remote(job.trials, reference)] = job.trials
+            running[submit(job.trials, reference)] = job.trials
         if not running:
             return
         (done,), _ = ray.wait(list(running))

@@ -13,16 +13,16 @@ from omegaconf import OmegaConf
 from ...config.hydra_internals import launch
 from ...config.plan import Plan
 from ...jobs import Job, Outcome
-from .launcher import Launcher, work
+from .launcher import Launcher, Work
 
 _QUIET = ("hydra/hydra_logging=none", "hydra/job_logging=none", "hydra.job.chdir=false")
 
 
 @contextmanager
-def stock_launcher(plan: Plan) -> Iterator[Launcher]:
+def stock_launcher(plan: Plan, work: Work) -> Iterator[Launcher]:
     slots = os.cpu_count() or 1
     try:
-        yield Launcher(partial(_run, plan, 2 * slots), slots)
+        yield Launcher(partial(_run, plan, work, 2 * slots), slots)
     finally:
         if plan.launch.name == "joblib":  # it would keep its workers for five more minutes
             from joblib.externals.loky import get_reusable_executor
@@ -30,7 +30,7 @@ def stock_launcher(plan: Plan) -> Iterator[Launcher]:
             get_reusable_executor(reuse=True).shutdown(kill_workers=True)
 
 
-def _run(plan: Plan, most: int, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
+def _run(plan: Plan, work: Work, most: int, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
     """Each of Hydra's jobs is one of ours, found by its number."""
     waiting, handlers, level = iter(jobs), logging.root.handlers[:], logging.root.level
     while batch := tuple(itertools.islice(waiting, most)):
@@ -40,11 +40,13 @@ def _run(plan: Plan, most: int, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
             config = plan.composer.load([*plan.launch.overrides, *_QUIET, *place])
             OmegaConf.set_readonly(config, False)
             try:
-                done = launch(plan.composer.loader, config, partial(_work_on, batch), len(batch))
+                done = launch(
+                    plan.composer.loader, config, partial(_work_on, work, batch), len(batch)
+                )
             finally:
                 logging.root.handlers[:], logging.root.level = handlers, level
         yield from done
 
 
-def _work_on(jobs: Sequence[Job], number: int) -> list[Outcome]:
+def _work_on(work: Work, jobs: Sequence[Job], number: int) -> list[Outcome]:
     return work(jobs[number])

@@ -9,7 +9,7 @@ from ..base.arrays import Floats, Ints
 from ..base.types import Curves
 from ..data.problem import Part
 from ..model.fitted import Model
-from .units import Units
+from .coefficients import CoefficientMap
 
 CONVERGED_GAP = 1e-4  # how far above the optimum's objective a gradient optimizer may end
 OnEpoch = Callable[[int, int | None], None]  # the epoch, and their number if that is fixed
@@ -35,7 +35,7 @@ class Descent:
 
 
 @dataclass(frozen=True)
-class Diverged:
+class FitFailure:
     curves: Curves
     reason: str
 
@@ -63,9 +63,9 @@ class Redundancy:
 
 @dataclass(frozen=True)
 class Inference:
-    """What the training rows can and cannot determine, for each row of `units`."""
+    """What the training rows can and cannot determine, for each row of `coefficients`."""
 
-    units: Units
+    coefficients: CoefficientMap
     redundancy: Redundancy | None  # None if the model is too wide to look
     values: Floats  # at the optimum: other classes x coefficients
     errors: Floats | None  # NaN where a coefficient has none
@@ -73,8 +73,8 @@ class Inference:
 
     @property
     def redundant(self) -> list[int]:
-        found = self.units.of_weight[self.redundancy.redundant] if self.redundancy else ()
-        return [row for row in found if not self.units.coefficients[row].overlaps]
+        found = self.coefficients.of_weight[self.redundancy.redundant] if self.redundancy else ()
+        return [row for row in found if not self.coefficients.rows[row].overlaps]
 
 
 @dataclass(frozen=True)

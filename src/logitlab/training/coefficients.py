@@ -13,8 +13,8 @@ _INTERCEPT = Coefficient("intercept", (), {(): 1.0})
 
 
 @dataclass(frozen=True)
-class Units:
-    coefficients: list[Coefficient]  # the intercept, then each term's
+class CoefficientMap:
+    rows: list[Coefficient]  # the intercept, then each term's
     from_weights: scipy.sparse.csr_array  # coefficients x weights
     of_weight: Ints  # each weight's own coefficient
 
@@ -25,7 +25,7 @@ class Units:
         return (self.from_weights @ weights.T).T
 
 
-def units_of(encoder: Encoder) -> Units:
+def coefficient_map(encoder: Encoder) -> CoefficientMap:
     coefficients = [_INTERCEPT, *(row for term in encoder.terms for row in term.coefficients())]
     weights = [0, *(at for block in encoder.blocks for at in range(block.start, block.stop))]
     row_of = {coefficient.product: row for row, coefficient in enumerate(coefficients)}
@@ -36,4 +36,4 @@ def units_of(encoder: Encoder) -> Units:
     ]
     amounts, rows, columns = zip(*entries)
     matrix = scipy.sparse.csr_array((amounts, (rows, columns)), (encoder.width, encoder.width))
-    return Units(coefficients, matrix, np.argsort(weights))
+    return CoefficientMap(coefficients, matrix, np.argsort(weights))
