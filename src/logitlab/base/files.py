@@ -22,6 +22,8 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+    except OSError as error:
+        raise LogitlabError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         if draft.exists():
             draft.unlink()

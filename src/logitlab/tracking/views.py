@@ -61,6 +61,8 @@ def _save(
     params: Sequence[str],
     where: str,
 ) -> None:
+    from mlflow.exceptions import MlflowException
+
     scores = [f"metrics.`{name}`" for name in (ranked_by, "test/roc_auc", "test/accuracy") if name]
     columns = [*scores[:1], *(f"params.`{name}`" for name in params), *scores[1:]]
     curves = ("train/loss", "val/loss", "train/accuracy", "val/accuracy")
@@ -79,4 +81,8 @@ def _save(
             for name in curves
         ],
     }
-    client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{key}", json.dumps(view))
+    tag = (experiment_id, f"mlflow.sharedViewState.{key}", json.dumps(view))
+    try:
+        client.set_experiment_tag(*tag)
+    except MlflowException:  # another run made the tag between MLflow's look and its insert
+        client.set_experiment_tag(*tag)
