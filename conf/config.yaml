@@ -3,7 +3,7 @@ defaults:
   - _self_
   - dataset: iris
   - model: auto
-  - optimizer: adam
+  - optimizer: auto
   - scheduler: constant
   - features: linear
   - search: null
@@ -22,6 +22,7 @@ dataset:
   identifiers: []
   reference: {}
   missing: impute
+  extremes: auto
   zero_is_blank: []
   min_level_rows: auto
   # How a file is spelt; null is found from the file.
@@ -45,8 +46,9 @@ split:
   val: 0.2
   test: 0.2
   seed: 0
+  test_seed: null
   folds: 0
-  group: null
+  group: auto
   time: null
 
 trainer:

@@ -21,6 +21,7 @@ from logitlab.config.plan import make_plan
 from logitlab.data.sources import Tables
 from logitlab.evaluation.paired import unpack
 from logitlab.jobs import Failed
+from logitlab.model.predictor import Predictor
 from logitlab.pipeline import run_job
 from logitlab.runs.admission import admit
 from logitlab.runs.host import Host
@@ -103,6 +104,14 @@ def customers(rows=300, seed=0):
     frame["y"] = np.where(rng.logistic(size=rows) < log_odds, "yes", "no")
     frame.loc[3::25, "age"] = np.nan
     return frame
+
+
+def outcome(rng, log_odds):
+    return (rng.logistic(size=len(log_odds)) < np.asarray(log_odds)).astype(int)
+
+
+def predictor_for(*overrides, data=None):
+    return Predictor(evaluate(*overrides, data=data).model)
 
 
 def real_file(name):

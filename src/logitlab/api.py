@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,7 @@ def train(
     from .runs import driver
     from .runs.host import Host
     from .runs.request import Request, resolve
+    from .tracking.internals import apart_from_the_callers_tracking
 
     arguments = _flat(overrides)
     if target is not None:
@@ -41,7 +43,8 @@ def train(
         ):
             arguments.insert(0, "dataset=file")
     request = resolve(Request(tuple(arguments), multirun), replay)
-    return driver.train(request, Host(tell=lambda line: warnings.warn(line, stacklevel=2)), data)
+    with apart_from_the_callers_tracking():
+        return driver.train(request, Host(tell=partial(warnings.warn, stacklevel=2)), data)
 
 
 def compose(*overrides: str | Sequence[str]) -> "Config":

@@ -10,7 +10,7 @@ from .evaluation.trial import evaluate
 from .jobs import Failed, Job, Outcome, Trained
 from .reporting.artifacts import held_out_predictions, trained_files
 from .solver.rows import threads_over_rows
-from .training.finalize import finalize, finalize_folds
+from .training.finalize import finalize, finalize_held_out
 from .training.fit import fit_trials
 from .training.values import Fit, FitFailure, OnEpoch
 
@@ -32,7 +32,8 @@ def _outcome(trial: Trial, fit: Fit | FitFailure, problem: Problem) -> Outcome:
     config = trial.config
     try:
         model = finalize(fit.descent.weights, config, problem, fit.inference.redundancy, fit.folds)
-        evaluation = evaluate(model, finalize_folds(fit.folds, config), fit, config, problem)
+        validators = finalize_held_out(model, fit.folds, config, problem)
+        evaluation = evaluate(model, validators, fit, config, problem)
         files = trained_files(model, evaluation, problem)
         predictions = held_out_predictions(evaluation, problem)
     except Exception as error:

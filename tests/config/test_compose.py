@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from logitlab import LogitlabError, compose
 from logitlab.config.sameness import stack_key
+from logitlab.config.stored import to_params
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,9 @@ def test_a_setting_applies_where_it_can_without_duplicate_trials():
 
 
 def test_rate_penalty_and_schedule_share_a_stack():
-    keys = "optimizer=sgd,adam optimizer.lr=0.001,0.01,0.1 model.l2=0,0.01 scheduler=constant,step"
+    keys = (
+        "optimizer=sgd,adam optimizer.lr=0.001,0.01,0.1 model.l2=0.001,0.01 scheduler=constant,step"
+    )
     trials = plan(*keys.split(), sweep=True).trials
     assert (len(trials), len({stack_key(trial.config) for trial in trials})) == (24, 2)
 
@@ -143,3 +146,26 @@ def test_rate_penalty_and_schedule_share_a_stack():
 def test_sweeps_that_are_refused(overrides, message):
     with pytest.raises(LogitlabError, match=message):
         plan(*overrides.split(), sweep=True)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "chosen"),
+    [
+        ("dataset=iris", {"adam"}),
+        ("dataset=file", {"newton"}),
+        ("dataset=file model.l1=0.01 trainer.max_epochs=9", {"newton"}),
+        ("dataset=file optimizer=sgd", {"sgd"}),
+        ("dataset=file optimizer.lr=0.1", {"adam"}),
+        ("dataset=file scheduler=constant,step", {"adam"}),
+        ("dataset=file trainer.batch_size=full,32", {"adam"}),
+        ("dataset=file trainer.patience=3", {"adam"}),
+        ("dataset=file experiment=slow", {"adam"}),
+        ("dataset=file,iris", {"newton", "adam"}),
+    ],
+)
+def test_the_automatic_optimizer(overrides, chosen):
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/slow.yaml").write_text("# @package _global_\noptimizer: {lr: 0.003}")
+    configs = [trial.config for trial in plan(*overrides.split(), sweep=True).trials]
+    assert {to_params(config)["optimizer"] for config in configs} == chosen
+    assert (configs[0].optimizer.lr == 0.003) == ("slow" in overrides)

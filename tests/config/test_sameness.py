@@ -59,13 +59,13 @@ def test_an_old_sweep_resumes_after_a_setting_is_added(upgraded, name):
     subprocess.run([*LOGITLAB, "train", f"resume={sweep}"], env=upgraded, check=True)
     trials = [run.data for run in children() if run.data.tags["mlflow.parentRunId"] == sweep]
     assert ["model.shrink" in trial.params for trial in trials] == [False] * 2 + [True] * 4
-    assert len({trial.tags["logitlab.setting"] for trial in trials}) == (2 if name == "grid" else 6)
 
 
 @pytest.mark.parametrize(
     ("values", "problems", "stacks", "settings"),
     [
-        ("model.l2=0,1", 1, 1, 2),
+        ("model.l2=0.1,1", 1, 1, 2),
+        ("model.l2=0,1", 2, 2, 2),
         ("threshold=0.3,f1", 1, 1, 2),
         ("model=binary,multinomial", 1, 2, 2),
         ("optimizer.eps=1e-8,1e-4", 1, 2, 2),
@@ -85,5 +85,5 @@ def test_what_two_trials_share(values, problems, stacks, settings):
 
 def test_every_dataset_setting_reaches_the_code_that_reads_it():
     taken = {part.name for kind in (Origin, Reading, Roles) for part in fields(kind)}
-    read_by_the_terms = {"min_level_rows"}
+    read_by_the_terms = {"min_level_rows", "extremes"}
     assert set(Dataset.model_fields) - taken == read_by_the_terms

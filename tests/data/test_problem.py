@@ -154,10 +154,10 @@ def test_rare_levels_are_pooled_and_levels_stay_codes():
     frame = customers(1000).assign(city=["a"] * 600 + ["b"] * 390 + list("cdefghijkl"))
     fold = problem_for(data=frame).final
     assert fold.encoder.inputs["city"].levels == ("a", "b", "(other)")
-    assert (fold.train.design.dense.shape, fold.train.design.codes.shape) == ((600, 2), (3, 600))
+    assert (fold.train.design.dense.shape, fold.train.design.codes.shape) == ((600, 4), (2, 600))
 
 
 def test_too_many_encoded_columns_are_refused(monkeypatch):
-    monkeypatch.setattr(limits, "ENCODED_COLUMNS", 7)
-    with pytest.raises(LogitlabError, match="has 8 columns, and the limit is 7. Drop 'region'"):
+    monkeypatch.setattr(limits, "ENCODED_COLUMNS", 6)
+    with pytest.raises(LogitlabError, match="has 7 columns, and the limit is 6. Drop 'region'"):
         problem_for(data=customers())

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
-from helpers import answers, background, command, customers, free_port, wait_until
+from helpers import answers, background, client, command, customers, free_port, wait_until
+from mlflow.pyfunc.scoring_server import invocations
 
 import logitlab
 from logitlab.tracking.models import REQUIREMENTS, save_model
@@ -47,6 +48,18 @@ def test_the_mlflow_model_reads_every_kind_of_file_with_its_own_code(store):
     rows.to_excel("a.xlsx", index=False)
     for name in ("a.csv", "a.parquet", "a.xlsx"):
         assert model.predict(name).equals(run.model.predict(rows))
+
+
+def test_a_csv_request_keeps_codes_and_the_model_says_what_it_cannot_keep(store):
+    rows = customers().assign(code=["007", "7", "NA", "EU", ""] * 60, region="EU")
+    run = logitlab.train(data=rows.assign(y=(rows.code == "007") ^ (rows.age > 70)), target="y")
+    logged = client().get_logged_model(client().get_run(run.id).outputs.model_outputs[0].model_id)
+    assert "Send JSON" in logged.tags["mlflow.note.content"]
+    model, rows = mlflow.pyfunc.load_model(logged.artifact_location), rows[rows.code.str.isdigit()]
+    request = rows.drop(columns="y").to_csv(index=False)
+    answer = invocations(request, "text/csv", model, model.metadata.get_input_schema())
+    served = pd.DataFrame(json.loads(answer.response)["predictions"])
+    np.testing.assert_allclose(served.iloc[:, -1], run.model.predict(rows).iloc[:, -1])
 
 
 def test_the_mlflow_model_requires_all_that_its_code_imports():

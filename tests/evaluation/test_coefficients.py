@@ -111,6 +111,7 @@ def test_the_published_admissions_table():
 )
 def test_a_reader_can_recompute_every_probability(more):
     frame = customers()
+    frame.loc[::7, "age"] = np.nan
     fitted = evaluate(more, data=frame)
     terms = terms_of(fitted)
     filled = frame.fillna({"age": float(terms.blank_becomes["age"])})
@@ -119,6 +120,8 @@ def test_a_reader_can_recompute_every_probability(more):
         if piece := re.fullmatch(r"(\w+) clipped to \[(.+), (.+)\]", text):
             return filled[piece[1]].clip(float(piece[2]), float(piece[3]))
         column, _, level = text.partition("=")
+        if level == "(blank)":
+            return frame[column].isna()
         return filled[column] == level if level else filled.assign(intercept=1)[column]
 
     log_odds = sum(
@@ -143,7 +146,7 @@ def test_a_reader_can_recompute_every_probability(more):
     ],
 )
 def test_only_justified_statistics_are_given(overrides, kind):
-    fitted = evaluate("dataset=pima", *overrides.split())
+    fitted = evaluate("dataset=pima", "dataset.zero_is_blank=[]", *overrides.split())
     terms = terms_of(fitted)
     assert set(terms.interval) == {kind}
     assert set(terms.ci_low.notna()) == {bool(kind)}

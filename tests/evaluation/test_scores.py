@@ -90,6 +90,13 @@ def test_saturated_logits_keep_their_order(classes, start):
     assert Scored(np.array([0, 0, 1, 1]), logits, logits.argmax(axis=0)).rankings[1].auc.value == 1
 
 
+def coverage(samples, name, truth):
+    """The shares of samples whose interval covers the truth, and that decline to give one."""
+    bounds = [interval(sample[name]) for sample in samples if name in sample]
+    covers = [low <= truth <= high for low, high in filter(None, bounds)]
+    return sum(covers) / len(bounds), 1 - len(covers) / len(bounds)
+
+
 @pytest.mark.parametrize(
     ("rows", "classes", "strength"), [(30, 2, 1), (30, 3, 3), (150, 2, 1.5), (600, 4, 1.5)]
 )
@@ -98,9 +105,49 @@ def test_intervals_cover_the_truth_about_95_times_in_100(rows, classes, strength
     truth = scores_of(draw(rng, 400_000, classes, strength))
     samples = [draw(rng, rows, classes, strength).estimates for _ in range(600)]
     for name, value in truth.items():
-        bounds = np.array([interval(sample[name]) for sample in samples])
-        coverage = ((bounds[:, 0] <= value) & (value <= bounds[:, 1])).mean()
-        assert 0.91 <= coverage <= (0.975 if rows > 100 else 0.995), name
+        covered, declined = coverage(samples, name, value)
+        assert covered + declined >= 0.92, name
+        assert rows < 100 or (covered <= 0.975 and not declined), name
+        assert name not in ("accuracy", "roc_auc") or not declined
+
+
+@pytest.mark.parametrize(
+    ("rows", "base", "spread"), [(200, -5.1, 1), (1000, -5.1, 1), (30, 0, 10), (300, 0, 14)]
+)
+def test_on_few_events_or_errors_an_interval_covers_or_is_declined(rows, base, spread):
+    rng = np.random.default_rng(0)
+
+    def rare(count):
+        log_odds = base + spread * rng.normal(size=count)
+        labels = (rng.logistic(size=count) < log_odds).astype(int)
+        return Scored(labels, np.vstack([0 * log_odds, log_odds]), (log_odds > 0).astype(int))
+
+    samples = [rare(rows).estimates for _ in range(600)]
+    for name, value in scores_of(rare(1_000_000)).items():
+        assert name == "f1" or sum(coverage(samples, name, value)) >= 0.92, name
+
+
+@pytest.mark.parametrize(
+    ("events", "others", "swaps", "least"), [(40, 40, 1, 0.9), (550, 1510, 5, 0.995)]
+)
+def test_the_interval_of_a_near_perfect_auc_is_narrow(events, others, swaps, least):
+    labels = np.repeat([0, 1, 0, 1], [others - swaps, swaps, swaps, events - swaps])
+    logits = np.vstack([np.zeros(len(labels)), np.arange(len(labels)) - others])
+    auc = Scored(labels, logits, logits.argmax(axis=0)).estimates["roc_auc"]
+    assert least < interval(auc)[0] < auc.value < 1
+
+
+def test_on_rare_events_a_comparison_hardly_ever_picks_the_worse_model():
+    rng = np.random.default_rng(0)
+
+    def winner():
+        log_odds = rng.normal(-5.1, 1, 200)
+        labels = (rng.logistic(size=200) < log_odds).astype(int)
+        right, too_low = (np.vstack([0 * log_odds, log_odds - by]) for by in (0, 2))
+        pair = (Scored(labels, logits, logits.argmax(axis=0)) for logits in (right, too_low))
+        return differences(*pair, None)["log_loss"].winner
+
+    assert [winner() for _ in range(300)].count("B") <= 7
 
 
 def test_intervals_count_a_group_once():

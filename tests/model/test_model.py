@@ -33,12 +33,22 @@ def test_a_version_1_model_scores_as_it_always_has():
     assert list(scored.prediction) == list(expected.prediction)
 
 
-def test_a_version_1_config_replays_to_the_same_model(store):
-    Path("table.csv").write_bytes((FIXTURES / "table.csv").read_bytes())
-    scored = logitlab.train(replay=FIXTURES / "config.yaml").model.predict("table.csv")
-    np.testing.assert_allclose(
-        scored.probability_yes, pd.read_csv(FIXTURES / "scored.csv").probability_yes, atol=1e-6
-    )
+def test_a_version_1_config_that_no_mended_fault_touches_replays_to_the_same_model(store):
+    with pytest.warns(UserWarning, match="those of logitlab 0.1.0"):
+        again = logitlab.train(replay=FIXTURES / "iris/config.yaml").model.model
+    np.testing.assert_allclose(again.weights, logitlab.load(FIXTURES / "iris").model.weights)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_version_1_config_keeps_its_split_and_notices_changed_data(store):
+    table = pd.read_csv(FIXTURES / "table.csv", dtype=str, keep_default_na=False)
+    table.to_csv("table.csv", index=False)
+    released = RESULTS_JSON.read((FIXTURES / "results.json").read_bytes()).facts
+    facts = logitlab.train(replay=FIXTURES / "config.yaml").results.facts
+    assert (facts.data_hash, facts.test_hash) == (released.data_hash, released.test_hash)
+    table[1:].to_csv("table.csv", index=False)
+    with pytest.raises(LogitlabError, match="data has changed"):
+        logitlab.train(replay=FIXTURES / "config.yaml")
 
 
 def test_version_1_results_still_make_a_report():

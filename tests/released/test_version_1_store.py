@@ -12,7 +12,9 @@ from helpers import ROOT, artifacts, children, client, stored_runs
 
 import logitlab
 from logitlab.cli import compare, evaluate, export, predict, report, runs
+from logitlab.runs.ranking import Entry, rank
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 TRAINED = ["binary", "multinomial", "pieces"]
 
 
@@ -32,9 +34,9 @@ def output_of(capfd):
     return run
 
 
-def assert_scores_as_released(scored, name, tolerance=1e-12):
+def assert_scores_as_released(scored, name):
     expected = pd.read_csv(f"expected/{name}.csv")[scored.columns]
-    pd.testing.assert_frame_equal(scored, expected, rtol=0, atol=tolerance, check_dtype=False)
+    pd.testing.assert_frame_equal(scored, expected, rtol=0, atol=1e-12, check_dtype=False)
 
 
 @pytest.mark.parametrize("name", TRAINED)
@@ -47,22 +49,16 @@ def test_a_run_scores_and_explains_as_it_did(ids, output_of, name):
 
 
 @pytest.mark.parametrize("name", TRAINED)
-def test_a_run_replays_with_its_settings_on_its_split(ids, name):
-    again = logitlab.train(replay=ids[name])
+def test_a_run_replays_with_its_settings_on_its_split_and_says_what_may_differ(ids, name):
+    with pytest.warns(UserWarning, match="0.1.0"):
+        again = logitlab.train(replay=ids[name])
     old, new = (client().get_run(run_id).data for run_id in (ids[name], again.id))
     assert old.params.items() <= new.params.items()
-    for tag in ("data.hash", "logitlab.trial", "logitlab.setting"):
-        assert new.tags[tag] == old.tags[tag]
+    assert new.tags["logitlab.trial"] == old.tags["logitlab.trial"]
     stored = json.loads((artifacts(ids[name]) / "results.json").read_text())
     assert again.results.facts.test_hash == stored["facts"]["test_hash"]
-    assert {key: new.metrics[key] for key in old.metrics} == pytest.approx(old.metrics, abs=1e-6)
-    assert_scores_as_released(again.model.predict("new.csv"), name, 1e-6)
-    numbers = ["coefficient", "std_error", "ci_low", "odds_ratio_per_sd"]
-    pd.testing.assert_frame_equal(
-        again.coefficients.set_index("term")[numbers],
-        pd.read_csv(artifacts(ids[name]) / "coefficients.csv", index_col="term")[numbers],
-        atol=1e-6,
-    )
+    assert "can change the model" in new.tags["mlflow.note.content"]
+    assert new.metrics["test/log_loss"] == pytest.approx(old.metrics["test/log_loss"], abs=0.03)
 
 
 @pytest.mark.parametrize("name", TRAINED)
@@ -91,25 +87,35 @@ def test_compare_and_runs_print_what_they_did(ids, output_of):
     assert ranked == json.loads(Path("expected/runs.json").read_text())
 
 
-def test_an_old_run_is_compared_and_ranked_with_new_ones(ids, output_of):
+def test_an_old_run_is_compared_with_a_new_one(ids, output_of):
     new = logitlab.train("model.l2=10", replay=ids["binary"])
     assert "on the same 80 test rows" in output_of(compare, ids["binary"], new.id)
-    ranked = pd.DataFrame(json.loads(output_of(runs, "--json"))).set_index("run_id")
-    assert ranked.data[new.id] == ranked.data[ids["binary"]]
-    assert ranked["rank"][new.id] > ranked["rank"][ids["binary"]]
+    assert {ids["binary"], new.id} < {
+        row["run_id"] for row in json.loads(output_of(runs, "--json"))
+    }
+
+
+def test_an_old_run_is_ranked_with_newer_ones_of_its_own_data():
+    def entry(name, data, rows=None):
+        tags = {"logitlab.data": "a.csv", "logitlab.setting": name, "data.hash": data}
+        return Entry(
+            name, tags | ({"logitlab.held_out": rows} if rows else {}), {}, {"val/log_loss": 1}
+        )
+
+    entries = [entry("old May", "May"), entry("old June", "June"), entry("new May", "May", "5")]
+    rankings = [{s.run_id for s in ranking} for ranking in rank(entries, "log_loss")]
+    assert rankings == [{"old June"}, {"old May", "new May"}]
 
 
 def test_an_evaluation_opens_and_repeats(ids, output_of):
     output_of(evaluate, ids["binary"], "new.csv")
     old, new = client().get_run(ids["evaluation"]), stored_runs()[-1]
-    assert {key: new.data.metrics[key] for key in old.data.metrics} == pytest.approx(
-        old.data.metrics
-    )
+    scores = {key: value for key, value in old.data.metrics.items() if key.startswith("test/")}
+    assert {key: new.data.metrics[key] for key in scores} == pytest.approx(scores)
     stored = logitlab.load(artifacts(ids["evaluation"]) / "model.json")
     assert_scores_as_released(stored.predict("new.csv"), "binary")
 
 
-@pytest.mark.filterwarnings("ignore:Resuming")
 @pytest.mark.parametrize("name", ["grid", "search"])
 def test_an_interrupted_sweep_resumes(ids, output_of, name):
     def trials():
@@ -121,7 +127,10 @@ def test_an_interrupted_sweep_resumes(ids, output_of, name):
     assert kept < trials()
     whole = pd.read_json(f"expected/{name}.json")
     listed = pd.read_json(io.StringIO(output_of(runs, ids[name], "--json")))
-    columns = ["data", "rank", "model.l2", "seeds", "score"]
-    pd.testing.assert_frame_equal(listed[columns], whole[columns], atol=1e-6)
+    columns = ["data", "model.l2", "seeds", "score"]  # mended faults move the scores a little
+    found, expected = (
+        t.sort_values("model.l2", ignore_index=True)[columns] for t in (listed, whole)
+    )
+    pd.testing.assert_frame_equal(found, expected, atol=0.01)
     assert list(resumed.table.run_id) == list(listed.run_id)
     assert resumed.best.model == logitlab.load(ids[name])

@@ -11,7 +11,7 @@ import logitlab
 from logitlab import LogitlabError, pipeline
 from logitlab.cli import runs
 from logitlab.data import sources
-from logitlab.runs import leaders, stacks
+from logitlab.runs import stacks
 from logitlab.training.inference import Inferences
 
 pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -159,9 +159,8 @@ def test_trial_100_equals_its_config_alone_and_memory_stays_flat(monkeypatch):
 
 
 @pytest.mark.parametrize("more", ["seed=0,1", "split.folds=0,2"])
-def test_the_top_of_a_large_store_equals_the_full_ranking(more, monkeypatch, capsys):
-    done = sweep(f"dataset=blobs,pima optimizer=newton model.l2=0.001,0.01,0.1,1,10 {more}")
-    monkeypatch.setattr(leaders, "FETCHED", 4)
+def test_the_stores_ranking_equals_the_sweeps_own(more, capsys):
+    done = sweep(f"dataset=blobs,pima optimizer=newton model.l2=0.001,0.1,10 {more}")
     runs.run(["latest", "--json", "--top", "2"])
     shown = pd.DataFrame(json.loads(capsys.readouterr().out))
     columns = ["data", "rank", "seeds", "run_id"]
@@ -173,13 +172,14 @@ def test_runs_are_ranked_together_only_on_the_same_rows(capsys):
     for overrides, data in (
         ([], frame),
         (["dataset.columns=[age]"], frame),
-        (["split.seed=1", "model.l2=1"], frame),
+        (["seed=1", "model.l2=1"], frame),
+        (["split.seed=1", "model.l2=2"], frame),
         ([], customers(seed=1).assign(y=frame.y)),
     ):
         logitlab.train("optimizer=newton", *overrides, data=data, target="y")
     runs.run(["--json"])
     titles = Counter(row["data"] for row in json.loads(capsys.readouterr().out))
-    assert sorted(titles.values()) == [1, 3]
+    assert sorted(titles.values()) == [1, 1, 3]
 
 
 def test_a_column_that_drops_rows_is_ranked_apart():

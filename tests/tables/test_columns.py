@@ -173,7 +173,10 @@ def test_a_saved_pandas_index_is_no_feature():
 
 
 def test_merged_spellings_are_reported_and_numbers_stay_apart():
-    assert table_with(["AA", "AA", "Aa", "B"] * 5).columns[0].reason == "merged Aa into AA"
+    assert (
+        table_with(["Leeds", "Leeds", "leeds", "B"] * 10).columns[0].reason
+        == "merged leeds into Leeds"
+    )
     assert len(levels(table_with(["1", "1,000", "3.1", "3.10"], "dataset.categorical=[v]"))) == 4
 
 

@@ -66,7 +66,7 @@ def test_every_spelling_reads_back_the_same(
 
     table = read_table(gzip.compress(data) if "gzip" in layout else data)
     assert list(table.features) == ["Größe", "town"]
-    np.testing.assert_array_equal(table.features["Größe"], amounts)
+    np.testing.assert_array_equal(table.features["Größe"], amounts / (100 if "%" in sign else 1))
     assert list(table.features["town"]) == list(towns)
     assert [table.classes[label] for label in table.labels] == labels
 

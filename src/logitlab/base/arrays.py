@@ -8,3 +8,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+ROUNDING = 1e-13  # values that differ by this share of their size are one value, summed otherwise

@@ -1,10 +1,15 @@
 """logitlab compare"""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..base.errors import LogitlabError
 from ..base.wording import counted, shorten
 from .options import RUN, parser_for
+
+if TYPE_CHECKING:
+    from ..data.facts import Facts
+    from ..tracking.reading import StoredRun
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -14,7 +19,7 @@ def run(arguments: Sequence[str]) -> None:
     options = parser.parse_args(arguments)
 
     from ..evaluation.paired import TEST_SCORES, differences, unpack
-    from ..evaluation.results import RESULTS_JSON, SCORE_NAMES
+    from ..evaluation.results import RESULTS_JSON, SCORE_NAMES, TOO_FEW
     from ..reporting.terminal import say, table
     from ..tracking.reading import find_trained, read_file
     from ..tracking.store import locate
@@ -38,7 +43,7 @@ def run(arguments: Sequence[str]) -> None:
     facts = [RESULTS_JSON.read(read_file(store, run.id, RESULTS_JSON.name)).facts for run in runs]
     if not all(fact.split_rows["test"] for fact in facts):
         raise LogitlabError("A run without test rows cannot be compared.")
-    if facts[0].test_hash != facts[1].test_hash:
+    if not facts[0].same_test_rows(facts[1]) or _of_other_files(runs, facts):
         raise LogitlabError(
             "These runs have different test rows, so their scores cannot be paired. Train both "
             "on the same rows and classes, with the same split.seed and split.test."
@@ -51,8 +56,8 @@ def run(arguments: Sequence[str]) -> None:
             f"{d.first:.4f}",
             f"{d.second:.4f}",
             f"{d.second - d.first:+.4f}",
-            f"{d.low:+.4f} to {d.high:+.4f}",
-            f"{d.winner} is better" if d.winner else "within noise",
+            "{:+.4f} to {:+.4f}".format(*d.interval) if d.interval else "",
+            f"{d.winner} is better" if d.winner else "within noise" if d.interval else TOO_FEW,
         ]
         for name, d in found.items()
     ]
@@ -61,4 +66,13 @@ def run(arguments: Sequence[str]) -> None:
     conclusion = (
         f"{winner} is better by more than noise" if winner else "the difference is within noise"
     )
+    if not found["log_loss"].interval:
+        conclusion = "there are too few events or errors to tell them apart"
     say(f"Judged by log loss on the same {counted(len(first.labels), 'test row')}, {conclusion}.")
+
+
+def _of_other_files(runs: "Sequence[StoredRun]", facts: "Sequence[Facts]") -> bool:
+    """A run of format version 1 has no hash of its source, so the path has to tell."""
+    if all(fact.column_hashes for fact in facts) or facts[0].data_hash == facts[1].data_hash:
+        return False
+    return len({run.params.get("dataset.path") for run in runs}) > 1

@@ -1,5 +1,6 @@
 """logitlab explore"""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from . import resume_collecting
 from .options import add_reading_options, parser_for, reading_from, write_page
 
 _SHOWN_COLUMNS = 60
+_ENDINGS = r"(?i)(?<=.)\.[a-z]\w*(\.(gz|zip|bz2|xz))?$"  # and not the 2024 of sales.2024.csv
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -55,6 +57,6 @@ def run(arguments: Sequence[str]) -> None:
     if len(profile.columns) > len(rows):
         say(f"  and {len(profile.columns) - len(rows):,} more, which the page lists.")
     name = "input" if options.file == "-" else Path(options.file).name
-    path = options.output or Path(f"{name.split('.')[0]}-explore.html")
+    path = options.output or Path(f"{re.sub(_ENDINGS, '', name)}-explore.html")
     write_page(path, explore_html(profile, name))
     say("", *profile.findings, f"Wrote {path}.")

@@ -16,6 +16,7 @@ def run(arguments: Sequence[str]) -> None:
     parser.add_argument("folder", type=Path, help="a new or empty folder")
     options = parser.parse_args(arguments)
 
+    from ..model.stored import MODEL_JSON
     from ..reporting.terminal import say
     from ..tracking.models import save_model
     from ..tracking.reading import find_trained, read_file
@@ -27,10 +28,12 @@ def run(arguments: Sequence[str]) -> None:
     store = locate(options.uri)
     trained = find_trained(store, options.run)
     files = {name: read_file(store, trained.id, name) for name in _FILES}
+    # In today's format, which holds no pooled level.
+    files[MODEL_JSON.name] = MODEL_JSON.write(MODEL_JSON.read(files[MODEL_JSON.name]))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
         draft = Path(scratch, "model")
-        save_model(draft, files["model.json"])
+        advice = save_model(draft, files["model.json"])
         for name, content in files.items():
             (draft / name).write_bytes(content)
         if folder.exists():
@@ -38,5 +41,5 @@ def run(arguments: Sequence[str]) -> None:
         draft.rename(folder)
     say(
         f"Wrote run {trained.id[:8]} to {options.folder}: an MLflow model, with "
-        f"{', '.join(_FILES)}."
+        f"{', '.join(_FILES)}. {advice}".strip()
     )

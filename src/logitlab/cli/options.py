@@ -28,6 +28,11 @@ def count(text: str) -> int:
     return int(text)
 
 
+def _lines(text: str) -> int | tuple[int, ...]:
+    first, *more = (count(part.strip()) for part in text.strip("[]").split(","))
+    return (first, *more) if more else first
+
+
 def positive(text: str) -> int:
     if not count(text):
         raise argparse.ArgumentTypeError("write a whole number from 1 up")
@@ -39,12 +44,19 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--separator", help="one character, tab or space")
     group.add_argument("--decimal", choices=["point", "comma"])
     group.add_argument("--encoding", help="such as shift_jis")
-    group.add_argument("--header", type=count, metavar="LINE", help="the header's line; 0 for none")
+    group.add_argument(
+        "--header",
+        type=_lines,
+        metavar="LINE",
+        help="the header's line, or lines such as 1,2; 0 for none",
+    )
     group.add_argument(
         "--footer", type=count, default=0, metavar="LINES", help="lines to leave off the end"
     )
     group.add_argument("--sheet", help="a workbook's sheet, by name or number")
-    group.add_argument("--blanks", default="", metavar="[A,B]", help="more words that mean a blank")
+    group.add_argument(
+        "--blanks", default="", metavar="[A,B]", help="more words that mean a missing value"
+    )
 
 
 def names_in(text: str) -> tuple[str, ...]:

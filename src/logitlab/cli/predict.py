@@ -47,14 +47,19 @@ def run(arguments: Sequence[str]) -> None:
     from ..tables.labels import find_level
     from ..tables.writer import check_output, write_tables
 
-    if options.output:
-        check_output(options.output, options.file)
     source = _source(options.file, options.row)
+    if options.output:
+        check_output(options.output, source if isinstance(source, str) else None)
     predictor, stored = locate_model(options.model, options.uri)
     resume_collecting()
     tally, classes = Tally(), predictor.classes
     tables = predictor.score(
-        source, reading_from(options), tally, names_in(options.keep), options.explain
+        source,
+        reading_from(options),
+        tally,
+        names_in(options.keep),
+        options.explain,
+        bool(options.top),
     )
     if options.top:
         if options.of is None and len(classes) > 2:

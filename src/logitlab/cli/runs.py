@@ -8,12 +8,11 @@ from ..base.errors import LogitlabError
 from ..base.wording import suggest
 from ..evaluation.results import SCORE_NAMES
 from ..reporting.terminal import say
-from ..runs.leaders import leading_runs
 from ..runs.ranking import Entry, Ranking, as_rows, differing_keys, rank
 from ..runs.summary import ranking_lines
 from ..tracking import reading
 from ..tracking.store import Store, locate
-from ..tracking.tags import DATA_KEY, PARENT
+from ..tracking.tags import DATA, ERROR, PARENT
 from .options import parser_for, positive
 
 
@@ -38,8 +37,10 @@ def run(arguments: Sequence[str]) -> None:
         score = options.sort or parent.params["rank"]
         experiment_id, where = parent.experiment_id, f"tags.`{PARENT}` = '{parent.id}'"
     else:
-        experiment_id, where = _experiment_id(store, options.experiment), f"tags.`{DATA_KEY}` != ''"
-    runs = leading_runs(store, experiment_id, where, score, options.top)
+        experiment_id, where = _experiment_id(store, options.experiment), f"tags.`{DATA}` != ''"
+    runs = reading.search(store, experiment_id, where)
+    # A failed trial counts against its setting; a run that was stopped or not stored does not.
+    runs = [run for run in reversed(runs) if run.status == "FINISHED" or ERROR in run.tags]
     entries = [
         Entry(run.id, run.tags, run.swept if options.sweep else run.params, run.metrics)
         for run in runs

@@ -55,10 +55,6 @@ def check_combination(config: Config) -> None:
             config.trainer.patience is not None and not split.validates,
             f"trainer.patience {no_validation}",
         ),
-        (
-            split.group is not None and split.time is not None,
-            "Set split.group or split.time, not both: one group's rows can be early and late.",
-        ),
         (config.threshold_rule and not split.validates, f"A tuned threshold {no_validation}"),
         (
             config.predictions is not None and not (split.test or split.folds),

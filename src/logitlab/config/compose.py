@@ -1,7 +1,7 @@
 """Composing trials. Hydra runs once for each choice of groups; values are set on copies."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -38,14 +38,19 @@ class Composer:
     """Builds configs from conf/, the user's own ./conf, and optionally a stored config."""
 
     def __init__(
-        self, folders: Sequence[str] = (), name: str = "config", stored: Tree | None = None
+        self,
+        folders: Sequence[str] = (),
+        name: str = "config",
+        stored: Tree | None = None,
+        autos: Mapping[str, str | None] | None = None,
     ) -> None:
+        """`autos` says what `auto` stands for in some keys, as it did when a sweep began."""
         for folder in folders:
             if not Path(folder).is_dir():
                 raise LogitlabError(f"There is no config folder {folder}.")
         own = [Path(folder).resolve() for folder in (*folders, "conf") if Path(folder).is_dir()]
         self.loader = make_loader(CONF, own)
-        self.name, self.stored = name, stored
+        self.name, self.stored, self.autos = name, stored, autos or {}
         self._composed: dict[tuple[str, ...], tuple[DictConfig, Tree]] = {}
 
     def options(self, group: str) -> list[str]:
@@ -56,6 +61,7 @@ class Composer:
         if override.glob is None:
             return override
         names = override.glob.filter(self.options(override.key))
+        names = [name for name in names if (override.key, name) != ("optimizer", "auto")]
         if not names:
             raise LogitlabError(f"The glob for {override.key} matches no option of a config group.")
         return replace(override, values=tuple(names), glob=None)
@@ -71,7 +77,17 @@ class Composer:
 
     def compose(self, settings: Sequence[Override]) -> Composed:
         """One trial, from overrides that each have a single value."""
-        tree = copy.deepcopy(self._compose_groups(settings)[1])
+        tree = self._compose_groups(settings)[1]
+        if tree["choices"].get("optimizer") == "auto":
+            choice = self.autos.get("optimizer") or _automatic_optimizer(tree, settings)
+            settings = [
+                *(s for s in settings if s.key != "optimizer"),
+                Override("optimizer", (choice,)),
+            ]
+            tree = self._compose_groups(settings)[1]
+        tree = copy.deepcopy(tree)
+        if tree["split"].get("group") == "auto":
+            tree["split"]["group"] = self.autos.get("split.group", "auto")
         values = [setting for setting in settings if not _is_for_hydra(setting.key)]
         unused: dict[str, str] = {}
         for setting in values:
@@ -116,6 +132,19 @@ class Composer:
             raise LogitlabError(
                 f"{setting.key}={spell(choice)} is not an option. {suggest(str(choice), options)}"
             )
+
+
+def _automatic_optimizer(tree: Tree, given: Sequence[Override]) -> str:
+    """By the keys that are given and not their values, so that a sweep's trials agree."""
+    gradient_keys = ("optimizer.", "scheduler", "trainer.batch_size", "trainer.patience")
+    wants_gradients = (
+        any(setting.key.startswith(gradient_keys) for setting in given)
+        # A recipe or the user's own files may have set them too.
+        or len(tree["optimizer"]) > 1
+        or tree["choices"].get("scheduler") != "constant"
+        or (tree["trainer"].get("batch_size"), tree["trainer"].get("patience")) != ("auto", None)
+    )
+    return "newton" if tree["dataset"].get("source") == "file" and not wants_gradients else "adam"
 
 
 def _is_for_hydra(key: str) -> bool:

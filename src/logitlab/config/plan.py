@@ -73,6 +73,8 @@ def make_plan(arguments: Sequence[str], sweeping: bool, composer: Composer) -> P
     _check_sweep(swept, sweeping, searching, hydra)
 
     points = _points(swept, searching)
+    if "split.test_seed" not in composer.autos:
+        overrides += _one_test_set(composer, overrides, points[0])
     composed = [_compose_at(composer, overrides, point) for point in points]
     partly_used = dict.fromkeys(key for one in composed for key in one.unused)
     for key in partly_used:
@@ -103,6 +105,21 @@ def _points(swept: Sequence[Override], searching: bool) -> list[Point]:
         check_trial_count(math.prod(map(len, axes)))
         grid = itertools.product(*axes)
     return [{override.key: value for override, value in zip(swept, values)} for values in grid]
+
+
+def _one_test_set(
+    composer: Composer, overrides: Sequence[Override], first: Point
+) -> tuple[Override, ...]:
+    """A sweep that selects must not validate one seed on the rows that test another."""
+    split = _compose_at(composer, overrides, first).config.split
+    selects = any(key not in SEED_KEYS for key in first)
+    if not (selects and first.keys() & SEED_KEYS and split.test and split.test_seed is None):
+        return ()
+    # By interpolation, `seed` may move the split too.
+    axes = {o.key: o.values[-1] for o in overrides if o.key in SEED_KEYS}
+    if _compose_at(composer, overrides, first | axes).config.split.seed == split.seed:
+        return ()
+    return (Override("split.test_seed", (split.seed,)),)
 
 
 def _parse(arguments: Sequence[str], sweeping: bool, composer: Composer) -> tuple[Override, ...]:

@@ -46,13 +46,14 @@ SEED_KEYS = marked(SEED)
 
 def problem_key(config: Config) -> str:
     """Equal for trials that train on the same encoded rows."""
-    return digest(_without(config.tree(), marked(PER_STACK, PER_TRIAL)))
+    # Of the penalty, the terms may ask only whether there is one.
+    return digest([_without(config.tree(), marked(PER_STACK, PER_TRIAL)), config.model.penalised])
 
 
 def stack_key(config: Config) -> str:
     """Equal for trials that can train together."""
     free = marked(PER_TRIAL) if config.optimizer.stackable else ()
-    return digest(_without(config.tree(), free))
+    return digest([_without(config.tree(), free), config.model.penalised])
 
 
 def trial_key(config: Config) -> str:

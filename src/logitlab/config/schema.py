@@ -55,12 +55,15 @@ class Dataset(Section):
     identifiers: Names
     reference: dict[Text, Text] = Field(description="a level for each column, such as {rank:1}")
     missing: Literal["impute", "drop"]
+    extremes: Literal["auto", "keep"]
     zero_is_blank: Names
     min_level_rows: Count | Auto = Field(description="a number of rows, or auto")
     separator: Text | None
     decimal: Literal["point", "comma"] | None
     encoding: Text | None
-    header: Annotated[int, Field(ge=0)] | None = Field(description="a line number, or 0 for none")
+    header: Annotated[int, Field(ge=0)] | tuple[Count, ...] | None = Field(
+        description="a line number, several such as [1,2], or 0 for none"
+    )
     footer: Annotated[int, Field(ge=0)]
     sheet: Text | None
     day_first: bool | None
@@ -72,6 +75,10 @@ class Model(Section):
     kind: Annotated[Literal["auto", "binary", "multinomial"], PER_STACK]
     l2: Annotated[Size | Auto, PER_TRIAL] = Field(description="a number from 0 up, or auto")
     l1: Annotated[Size, PER_TRIAL]
+
+    @property
+    def penalised(self) -> bool:
+        return self.l2 != 0 or self.l1 != 0
 
     def ridge(self, rows: int) -> float:
         return 1 / rows if self.l2 == "auto" else self.l2
@@ -141,6 +148,7 @@ class Split(Section):
     val: Share
     test: Share
     seed: Annotated[Seed, SEED]
+    test_seed: Seed | None = Field(description="a whole number from 0 up, or null")
     folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] = Field(description="2 to 100, or 0")
     group: Text | None
     time: Text | None
@@ -148,6 +156,12 @@ class Split(Section):
     @property
     def validates(self) -> bool:
         return self.val > 0 or self.folds > 0
+
+    @property
+    def grouping(self) -> str | None:
+        """`group`, unless it is auto where time decides the split or nothing is held out."""
+        is_idle = self.time is not None or not (self.validates or self.test)
+        return None if self.group == "auto" and is_idle else self.group
 
 
 class Trainer(Section):

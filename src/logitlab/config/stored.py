@@ -24,18 +24,19 @@ def to_yaml(config: Config, data_hash: str) -> bytes:
     return yaml.dump(tree, Dumper=dumper, sort_keys=False, allow_unicode=True).encode()
 
 
-def from_yaml(data: bytes, origin: str | Path) -> tuple[Tree, str | None]:
-    """The stored settings, and the hash of the data that they ran on."""
+def from_yaml(data: bytes, origin: str | Path) -> tuple[Tree, str | None, int]:
+    """The stored settings, the hash of the data that they ran on, and their format version."""
     try:
         tree = yaml.safe_load(data)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise LogitlabError(f"{origin} is not valid YAML: {first_line(error)}") from None
     if not isinstance(tree, dict) or "format_version" not in tree:
         raise LogitlabError(f"{origin} is not the config.yaml of a run: it has no format_version.")
+    version = tree["format_version"]
     tree = migrated(tree, _MIGRATIONS, origin)
     _check_label(tree, origin)
     tree.pop("predictions", None)
-    return tree, tree.pop("data_hash", None)
+    return tree, tree.pop("data_hash", None), version
 
 
 def _check_label(tree: Tree, origin: str | Path) -> None:

@@ -33,16 +33,26 @@ def facts_of(table: Table, partition: Partition, encoder: Encoder) -> Facts:
         notes=(*table.notes, *_notes(table, encoder)),
         warnings=tuple(_warnings(table, partition.train, held_out)),
         data_hash=table.hash,
+        column_hashes=table.column_hashes,
         test_hash=hashlib.sha256(tested.astype("<i4").data).hexdigest(),
     )
 
 
 def _notes(table: Table, encoder: Encoder) -> Iterator[str]:
-    remarks = [remark for term in encoder.terms for remark in term.remarks]
-    for same in grouped(remarks, lambda remark: remark[0]):
-        yield same[0][0].format(listing(detail for _, detail in same))
-    if filled := table.features.columns[table.features.isna().any()].tolist():
+    columns = table.values
+    remarks = [remark for term in encoder.terms for remark in term.remarks(columns)]
+    if filled := [name for name, term in encoder.inputs.items() if term.is_missing(columns).any()]:
         yield f"Filled missing values in {counted(len(filled), 'column')}: {listing(filled, 6)}."
+    for same in grouped(remarks, lambda remark: remark[0]):
+        yield same[0][0].format(listing((detail for _, detail in same), 6, 90))
+
+
+def filled_share(table: Table, encoder: Encoder, rows: Ints) -> float:
+    """Of these rows, those with a value that had to be made up."""
+    columns, filled = table.values, np.zeros(len(table.labels), bool)
+    for term in encoder.inputs.values():
+        filled |= term.is_missing(columns)
+    return float(filled[rows].mean())
 
 
 def _warnings(table: Table, train: Ints, held_out: dict[str, Ints]) -> Iterator[str]:

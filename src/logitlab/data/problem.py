@@ -17,7 +17,7 @@ from ..model.encoder import Encoder
 from ..model.predictor import with_carried
 from ..tables.table import Table
 from .facts import Facts
-from .findings import facts_of
+from .findings import facts_of, filled_share
 from .splits import split_rows
 from .terms import fit_terms
 
@@ -59,6 +59,7 @@ class Problem:
     test: Part | None
     fold_makers: tuple[Callable[[], Fold], ...]
     reference_class: int
+    filled_share: float  # of the training rows, in a fit without a penalty
     identifiers: pa.Table | None  # of all rows, if predictions are to be written
     points: Columns  # some training rows, where one or two numeric columns can be drawn
 
@@ -82,7 +83,10 @@ def prepare(table: Table, config: Config) -> Problem:
         test=_part(table, final.encoder, partition.test) if len(partition.test) else None,
         fold_makers=tuple(partial(_fold, table, config, *rows) for rows in partition.folds),
         reference_class=table.classes.index(reference),
-        identifiers=with_carried(identifiers, {"row": table.source_rows + 1})
+        filled_share=0
+        if config.model.penalised
+        else filled_share(table, final.encoder, partition.train),
+        identifiers=with_carried(identifiers, {"row": table.positions})
         if config.predictions
         else None,
         points=_points(table, final.encoder, partition.train),

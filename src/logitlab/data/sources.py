@@ -37,6 +37,7 @@ def settings_for(kind: type[T], config: Config) -> T:
     given: Tree = (
         dict(config.dataset) | dict(config.split) | {"expected": (config.dataset.target or "",)}
     )
+    given["group"] = config.split.grouping
     return kind(**{part.name: given[part.name] for part in fields(kind) if part.name in given})
 
 

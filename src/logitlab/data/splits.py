@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.arrays import Ints
+from ..base.arrays import Ints, Mask
 from ..base.errors import LogitlabError
 from ..base.wording import listing
 from ..config.schema import Split
 from ..tables.table import Table
+
+_SLACK = 0.25  # by which whole groups may miss the number of rows to hold out
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Partition:
 
 def split_rows(table: Table, split: Split) -> Partition:
     total = len(table.labels)
-    rest, test = _hold_out(table, np.arange(total), split.test * total, split.seed)
+    test_seed = split.seed if split.test_seed is None else split.test_seed
+    rest, test = _hold_out(table, np.arange(total), split.test * total, test_seed)
     train, val = _hold_out(table, rest, split.val * total, split.seed)
     folds = _folds(table, train, split) if split.folds else ()
     for rows in (train, *(rows for rows, _ in folds)):
@@ -40,8 +43,6 @@ def absent_classes(table: Table, rows: Ints) -> list[str]:
 
 
 def _hold_out(table: Table, rows: Ints, wanted: float, seed: int) -> tuple[Ints, Ints]:
-    from sklearn import model_selection
-
     if not wanted:
         return rows, rows[:0]
     count = max(1, round(wanted))
@@ -57,16 +58,45 @@ def _hold_out(table: Table, rows: Ints, wanted: float, seed: int) -> tuple[Ints,
         if not held.any():
             raise LogitlabError("split.time has too few different times to hold out the latest.")
     elif table.groups is not None:
-        groups = table.groups[rows]
-        total = len(np.unique(groups))
-        if total < 2:
+        groups = np.unique(table.groups[rows], return_inverse=True)[1]
+        if not groups.any():
             raise LogitlabError("split.group has too few different groups for this split.")
-        size = min(total - 1, max(1, round(total * count / len(rows))))
-        splitter = model_selection.GroupShuffleSplit(1, test_size=size, random_state=seed)
-        held[next(splitter.split(rows, groups=groups))[1]] = True
+        if not table.groups_found:
+            held = _drawn_groups(groups, count, seed)
+        if abs(held.sum() - count) > _SLACK * count:
+            held = _groups_by_rows(groups, table.labels[rows], count / len(rows), seed)
     else:
         held[_stratified_sample(table.labels[rows], count, seed)] = True
     return rows[~held], rows[held]
+
+
+def _drawn_groups(groups: Ints, count: int, seed: int) -> Mask:
+    """A plain draw of a share of the groups, which will do if they are of similar size."""
+    from sklearn.model_selection import GroupShuffleSplit
+
+    total = int(groups.max()) + 1
+    size = min(total - 1, max(1, round(total * count / len(groups))))
+    held = next(
+        GroupShuffleSplit(1, test_size=size, random_state=seed).split(groups, groups=groups)
+    )
+    return np.isin(groups, groups[held[1]])
+
+
+def _groups_by_rows(groups: Ints, labels: Ints, share: float, seed: int) -> Mask:
+    """Whole groups that hold this share of the rows, stratified by each group's rarest class."""
+    sizes, rarity = np.bincount(groups), np.bincount(labels).argsort().argsort()
+    strata = np.full(len(sizes), rarity.max())
+    np.minimum.at(strata, groups, rarity[labels])
+    order, held = np.random.default_rng(seed).permutation(len(sizes)), np.zeros(len(sizes), bool)
+    for stratum in np.unique(strata):
+        members = order[strata[order] == stratum]
+        lacking = share * sizes[members].sum()
+        for group, size in zip(members.tolist(), sizes[members].tolist()):
+            if size <= (1 + _SLACK) * lacking + 0.5:
+                held[group], lacking = True, lacking - size
+    if not held.any():
+        held[sizes.argmin()] = True
+    return held[groups]
 
 
 def _stratified_sample(labels: Ints, count: int, seed: int) -> Ints:

@@ -1,49 +1,59 @@
 """Choosing and fitting a model's terms, on training rows only."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..base import limits
-from ..base.arrays import Floats, Ints
+from ..base.arrays import ROUNDING, Floats, Ints
 from ..base.errors import LogitlabError
 from ..config.schema import Config
 from ..model.encoder import Encoder
 from ..model.terms.curve import Curve, Piece
+from ..model.terms.flag import Flag
 from ..model.terms.levels import Levels
-from ..model.terms.number import Number
+from ..model.terms.missing import Missing
+from ..model.terms.number import Number, without_extremes
 from ..model.terms.pair import Pair
 from ..model.terms.term import Input, Term
 from ..tables.cells import find_columns
 from ..tables.labels import level_key
 from ..tables.table import Table
-
-MISSING_LEVEL, OTHER_LEVEL = "(blank)", "(other)"
+from ..tables.words import BLANK_LEVEL, DOUBTFUL_BLANKS, OTHER_LEVEL
+from .extremes import Extremes, find_extremes
+from .near_duplicates import find_differences
 
 # A piece of weight 1 lifts the log odds by this much from one knot to the next. Under the L2
 # penalty, that sets how far a curve may bend away from a straight line.
 PIECE_RISE = 0.35
 TAIL_ROWS = 10
+MISSING_ROWS = 10  # the fewest that earn a term of their own; in a small table, half as many
 
 
 def fit_terms(table: Table, rows: Ints, config: Config) -> Encoder:
-    """Numbers with their curves, then categories, then pairs. A constant column gets no term."""
+    """Numbers, then categories, then pairs. A constant column gets no term."""
+    columns, labels = table.values, table.labels[rows]
     fewest = config.dataset.min_level_rows
     if fewest == "auto":
         fewest = min(5, len(rows) // 50)
-    numbers: list[Term | None] = []
-    categories: list[Term | None] = []
-    for name, column in table.values.items():
-        if isinstance(column, pd.Categorical):
-            reference = table.references.get(name)
-            categories.append(_fit_levels(name, column[rows], fewest, reference))
-            continue
-        values = column[rows]
-        numbers.append(line := _fit_number(name, values, name in table.zero_is_missing))
-        if line and config.features.pieces:
-            numbers.append(_fit_curve(line, values, config.features.pieces))
-    singles = Encoder(tuple(filter(None, numbers + categories)))
+    found = (_fit_number(name, columns[name][rows], table, config) for name in table.habits)
+    lines = list(filter(None, found))
+    differences = find_differences(lines, columns, rows)
+    terms: list[Term | None] = []
+    for line in lines:
+        values = columns[line.column][rows]
+        terms.append(differences.get(line.column, line))
+        if config.features.pieces and line.column not in differences:
+            terms.append(_fit_curve(line, values, config.features.pieces))
+        terms.append(_fit_missing(line, values, labels, config))
+    for name in (name for name in columns if name not in table.habits):
+        values = columns[name][rows]
+        terms.append(category := _fit_category(name, values, fewest, table.references.get(name)))
+        if category and not category.coded:  # a coded one has a level for them
+            terms.append(_fit_missing(category, values, labels, config))
+    singles = Encoder(tuple(filter(None, terms)))
     if not singles.terms:
         raise LogitlabError(
             "Every column is constant in the training rows, or has only rare levels."
@@ -72,20 +82,69 @@ def _check_size(encoder: Encoder, rows: int) -> None:
     limits.check_memory(8 * rows * encoder.dense_width, "The encoded table")
 
 
-def _fit_number(name: str, values: Floats, zero_is_missing: bool) -> Number | None:
-    missing = np.isnan(values)
-    if missing.all():
+def _fit_number(name: str, values: Floats, table: Table, config: Config) -> Number | None:
+    ordered = np.sort(values[~np.isnan(values)])
+    if not len(ordered):
         return None
-    fill = float(np.median(values[~missing]))
-    filled = np.where(missing, fill, values)
-    if filled.min() == filled.max() or not (scale := float(filled.std())):
+    extremes = find_extremes(ordered) if config.dataset.extremes == "auto" else Extremes()
+    values, ordered = (
+        without_extremes(v, extremes.bounds, extremes.codes) for v in (values, ordered)
+    )
+    ordered = ordered[~np.isnan(ordered)]
+    low, high = float(ordered[0]), float(ordered[-1])
+    fill, center, scale = _standardising(values, ordered)
+    if high - low <= ROUNDING * max(-low, high) or not scale:
         return None
-    return Number(name, fill, float(filled.mean()), scale, zero_is_missing)
+    is_two_valued = ordered[np.searchsorted(ordered, low, "right")] == high
+    return Number(
+        name,
+        fill,
+        center,
+        scale,
+        zero_is_missing=name in table.zero_is_missing,
+        bounds=extremes.bounds,
+        codes=extremes.codes,
+        two_values=(low, high) if is_two_valued else None,
+        habits=table.habits[name],
+    )
+
+
+def _standardising(values: Floats, ordered: Floats) -> tuple[float, float, float]:
+    """The median, and the mean and standard deviation once that fills the missing values."""
+    fill = float(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1].mean())
+    filled = np.where(np.isnan(values), fill, values)
+    mean, bulk = float(filled.mean()), ordered[-1 - len(ordered) // 4] - ordered[len(ordered) // 4]
+    # Centred on a mean that a far-off row has dragged away, all others would look like a constant.
+    return fill, fill if abs(mean - fill) > 100 * bulk > 0 else mean, float(filled.std())
+
+
+def _fit_missing(term: Input, values: Any, labels: Ints, config: Config) -> Missing | None:
+    missing = term.is_missing({term.column: values})
+    if missing.sum() < np.clip(len(labels) // 20, MISSING_ROWS // 2, MISSING_ROWS):
+        return None
+    sides = (len(np.unique(labels[side])) for side in (missing, ~missing))
+    if not config.model.penalised and min(sides) < len(np.unique(labels)):
+        return None  # a class on only one side of it would leave the fit without an optimum
+    return Missing(term, float(missing.mean()))
+
+
+def _fit_category(
+    name: str, values: pd.Categorical, fewest: int, reference: str | None
+) -> Input | None:
+    levels = _fit_levels(name, values, fewest, reference)
+    present = np.flatnonzero(np.bincount(values.codes + 1)[1:])
+    if levels is None or levels.pooled or len(present) != 2:
+        return levels
+    off, on = present[::-1] if values.categories[present[1]] == reference else present
+    numbers = np.where(values.codes < 0, np.nan, values.codes == on)
+    fill, center, scale = _standardising(numbers, np.sort(numbers[values.codes >= 0]))
+    return Flag(name, fill, center, scale, levels=(values.categories[off], values.categories[on]))
 
 
 def _fit_curve(line: Number, values: Floats, count: int) -> Curve | None:
     """Knots at equal shares of the rows, and at ever smaller shares in the two tails."""
-    values = np.where(np.isnan(values), line.fill, values)
+    values = line.known({line.column: values})
+    values, filled = values[~np.isnan(values)], np.where(np.isnan(values), line.fill, values)
     tails = 1 / count / 2 ** np.arange(1, 6)
     tails = tails[tails * len(values) >= TAIL_ROWS]
     shares = np.concatenate([np.linspace(0, 1, count + 1), tails, 1 - tails])
@@ -93,7 +152,7 @@ def _fit_curve(line: Number, values: Floats, count: int) -> Curve | None:
     if len(knots) < 3:
         return None
     pieces = tuple(
-        Piece(low, high, float(values.clip(low, high).mean()), (high - low) / PIECE_RISE)
+        Piece(low, high, float(filled.clip(low, high).mean()), (high - low) / PIECE_RISE)
         for low, high in itertools.pairwise(knots)
     )
     return Curve(line, pieces)
@@ -119,7 +178,7 @@ def _fit_levels(
         return None
     commonest = missing = max(rows, key=rows.__getitem__)
     if missing_rows >= max(fewest, 1):
-        missing = MISSING_LEVEL
+        missing = BLANK_LEVEL
     rows[missing] = rows.get(missing, 0) + missing_rows
     if len(rows) < 2:
         return None
@@ -131,5 +190,6 @@ def _fit_levels(
         reference=levels.index(reference) if reference is not None else 0,
         missing=levels.index(missing),
         other=levels.index(other or commonest),
-        pooled=tuple(pooled),
+        pooled=len(pooled),
+        pooled_doubtful=tuple(key for key in map(level_key, pooled) if key in DOUBTFUL_BLANKS),
     )

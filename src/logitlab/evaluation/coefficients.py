@@ -15,6 +15,7 @@ from ..training.values import Inference
 from .results import Coefficients, Training
 
 REPORTED_TERMS = 1_000
+MOST_FILLED = 0.05  # of the rows; a filled value counts as a measured one in a standard error
 _SLACK = 0.25  # standard errors by which a coefficient may miss its value at the optimum
 
 
@@ -31,9 +32,9 @@ def coefficients_of(
     others = [label for label in range(len(classes)) if label != reference]
     values = inference.coefficients.values(model.weights, reference)
 
-    rows = len(problem.final.train)
-    refusal = _why_no_intervals(config, training.converged, values, inference)
-    exact = not refusal and config.model.ridge(rows) == 0
+    refusal = _why_no_intervals(config, problem, training.converged, values, inference)
+    is_likeliest = not (refusal or config.model.penalised)
+    exact = is_likeliest and problem.filled_share <= MOST_FILLED
     errors = (
         np.full_like(values, np.nan) if refusal or inference.errors is None else inference.errors
     )
@@ -71,17 +72,26 @@ def coefficients_of(
         "blank_becomes": [term.fill for term in terms] * len(others),
         "note": remarks * len(others),
     }
-    note = refusal or (
-        "Intervals are 95% Wald intervals."
-        if exact
-        else "Intervals are approximate, since the L2 penalty shrinks the coefficients. For "
-        "standard errors and p-values, set optimizer=newton model.l2=0."
-    )
     statistics = {}
-    if exact and redundancy and training.best_objective is not None:
+    if is_likeliest and redundancy and training.best_objective is not None:
         loss = training.curves["train/loss"][training.epoch - 1]
         statistics = _fit_statistics(loss, problem, len(redundancy.kept) * len(others))
-    return Coefficients(table, note, statistics)
+    return Coefficients(table, refusal or _meaning(config, problem), statistics)
+
+
+def _meaning(config: Config, problem: Problem) -> str:
+    if config.model.penalised:
+        return (
+            "Intervals are approximate, since the L2 penalty shrinks the coefficients. For "
+            "standard errors and p-values, set optimizer=newton model.l2=0."
+        )
+    if problem.filled_share > MOST_FILLED:
+        return (
+            f"Intervals are approximate and too narrow, since {problem.filled_share:.0%} of "
+            "the rows have a filled value. For standard errors and p-values, set "
+            "dataset.missing=drop."
+        )
+    return "Intervals are 95% Wald intervals."
 
 
 def _cells(values: Floats) -> list[float | None]:
@@ -94,12 +104,14 @@ def is_at_optimum(values: ArrayLike, inference: Inference) -> bool:
     return not (misses > _SLACK * errors).any()
 
 
-def _why_no_intervals(config: Config, converged: bool, values: Floats, inference: Inference) -> str:
+def _why_no_intervals(
+    config: Config, problem: Problem, converged: bool, values: Floats, inference: Inference
+) -> str:
     at_optimum = converged and is_at_optimum(values, inference)
     reasons = [
         (config.model.l1, "the L1 penalty selects terms, which makes them too narrow"),
         (config.balance != "none", "balancing changes how much each row counts"),
-        (config.split.group, "the rows of a group are not independent"),
+        (problem.final.train.groups is not None, "the rows of a group are not independent"),
         (inference.errors is None, "the model has too many weights"),
         (inference.separated is not None and not at_optimum, "no optimum exists"),
         (not at_optimum, "the fit is not exactly at the optimum, which optimizer=newton finds"),

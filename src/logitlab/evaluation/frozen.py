@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..base import limits
 from ..base.arrays import Ints
 from ..base.errors import LogitlabError
 from ..base.wording import counted, listing
 from ..model.predictor import Predictor, Tally
 from ..tables.cells import Cells, Reading
-from ..tables.labels import find_level, level_key, read_levels
+from ..tables.labels import LevelIndex, find_level, read_new_levels
 from ..tables.reader import Source
 from ..tables.table import find_target
 from .assessment import assess
@@ -34,6 +35,7 @@ def evaluate_frozen(
     model, tally, digest = predictor.model, Tally(), hashlib.sha256()
     chunks = []
     for cells, rows in predictor.read(source, reading, tally):
+        limits.check_memory(40 * tally.rows * len(model.classes), "Evaluating all rows at once")
         column = find_target(target or model.target, cells.names, "--target")
         labels, design = _labels(cells, column, model.classes), model.encoder.encode(rows)
         labelled = np.flatnonzero(labels >= 0)
@@ -61,13 +63,11 @@ def evaluate_frozen(
 
 
 def _labels(cells: Cells, target: str, classes: tuple[str, ...]) -> Ints:
-    levels = read_levels(cells, target, {level_key(name) for name in classes})
+    levels = read_new_levels(cells, target, LevelIndex(classes))
+    first_rows = dict(zip(*np.unique(levels.codes, return_index=True)))
     positions = [
         find_level(
-            name,
-            classes,
-            f"{cells.place(int((levels.codes == code).argmax()), target)}, among the model's "
-            f"classes",
+            name, classes, f"{cells.place(first_rows[code], target)}, among the model's classes"
         )
         for code, name in enumerate(levels.categories)
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Ints
 from ..base.batching import thinned
 from .results import LOWER_IS_BETTER
-from .scores import Scored, margin
+from .scores import ENOUGH_EVIDENCE, Scored, margin
 
 TEST_SCORES = "test_scores.npz"
 STORED_LOGITS = 2_000_000
@@ -18,8 +18,7 @@ STORED_LOGITS = 2_000_000
 class Difference:
     first: float
     second: float
-    low: float  # of the 95% interval of second - first
-    high: float
+    interval: tuple[float, float] | None  # 95%, of second - first; None on too little evidence
     winner: str | None  # "A" or "B", if the difference is more than noise
 
 
@@ -55,8 +54,8 @@ def differences(a: Scored, b: Scored, groups: Ints | None) -> dict[str, Differen
             1 / len(a.labels) if first.fewest and name != "roc_auc" else 1e-7
         )
         winner = "B" if (change < 0) == (name in LOWER_IS_BETTER) else "A"
-        clear = abs(change) > half
-        found[name] = Difference(
-            first.value, second.value, change - half, change + half, winner if clear else None
-        )
+        enough = max(first.evidence, second.evidence) >= ENOUGH_EVIDENCE
+        bounds = (change - half, change + half) if enough else None
+        clear = enough and abs(change) > half
+        found[name] = Difference(first.value, second.value, bounds, winner if clear else None)
     return found

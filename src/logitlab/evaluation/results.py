@@ -15,6 +15,7 @@ SCORE_NAMES = {
     "log_loss": "log loss",
     "brier": "Brier score",
 }
+TOO_FEW = "too few events or errors"  # for an interval
 LOWER_IS_BETTER = ("log_loss", "brier")
 Line = tuple[list[float], list[float]]
 
@@ -72,6 +73,18 @@ RESULTS_JSON = JsonFormat("results.json", Results, [dict])  # version 1 had the 
 def metric_name(split: str, score: str) -> str:
     """The accuracy curves own the plain name; the model's accuracy uses its threshold and epoch."""
     return f"{split}/{'model_' if score == 'accuracy' and split in ('train', 'val') else ''}{score}"
+
+
+def cross_validated(metrics: dict[str, float], score: str) -> str:
+    """The mean over the folds with its standard deviation, as far as the folds define them."""
+    found = (metrics.get(f"cv/{score}{suffix}") for suffix in ("", "_std"))
+    return " ± ".join(f"{value:.3f}" for value in found if value is not None)
+
+
+def interval_text(assessment: Assessment, score: str) -> str:
+    if bounds := assessment.intervals.get(score):
+        return "{:.3f} to {:.3f}".format(*bounds)
+    return TOO_FEW if assessment.intervals else ""
 
 
 def metrics_of(assessment: Assessment, split: str) -> dict[str, float]:

@@ -1,7 +1,8 @@
 """Scores, each with every row's influence on it, from which come intervals and paired tests."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,12 +13,16 @@ from ..base.arrays import Floats, Ints
 from ..model.design import Design, log_softmax
 from ..model.fitted import Model
 
+ENOUGH_EVIDENCE = 10
+
 
 @dataclass(frozen=True)
 class Estimate:
     value: float
     influence: Floats  # the error of `value` is about the mean of these
     fewest: int = 0  # for a share: the rows behind it, to size an interval when no row differs
+    surest: int = 0  # for an AUC: the rows of a share that is as sure as it is near 1
+    evidence: float = math.inf  # the events or errors on which its variance rests
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,8 @@ class SortedRows:
             (beaten - value)[tie] / events,
             (beaten_by - value)[tie] / others,
         )
-        return Estimate(min(value, 1.0), influence, int(min(events, others)))
+        fewest = int(min(events, others))
+        return Estimate(min(value, 1.0), influence, fewest, 2 * fewest)
 
 
 @dataclass(frozen=True)
@@ -110,13 +116,16 @@ class Scored:
         rows = len(self.labels)
         own = self.log_probabilities[self.labels, np.arange(rows)]
         squared_error = np.exp(2 * self.log_probabilities).sum(axis=0) - 2 * np.exp(own) + 1
+        brier = squared_error.clip(0) / (2 if len(self.logits) == 2 else 1)
+        # Most of a loss comes from the few rows that surprise the model.
+        errors = int((self.logits.argmax(axis=0) != self.labels).sum())
         estimates = {
             "accuracy": _mean(self.predicted == self.labels, fewest=rows),
             "balanced_accuracy": self._balanced_accuracy(),
             "roc_auc": self._roc_auc(),
             "f1": self._f1(),
-            "log_loss": _mean(0 - own),
-            "brier": _mean(squared_error.clip(0) / (2 if len(self.logits) == 2 else 1)),
+            "log_loss": replace(_mean(0 - own), evidence=errors),
+            "brier": replace(_mean(brier), evidence=errors),
         }
         return {name: estimate for name, estimate in estimates.items() if estimate}
 
@@ -124,9 +133,10 @@ class Scored:
         aucs = [ranking.auc for ranking in self.rankings.values()]
         if not aucs:
             return None
+        fewest = sum(auc.fewest for auc in aucs)
         value = sum(auc.value for auc in aucs) / len(aucs)
         influence = np.mean([auc.influence for auc in aucs], axis=0)
-        return Estimate(value, influence, sum(auc.fewest for auc in aucs))
+        return Estimate(value, influence, fewest, 2 * fewest if len(aucs) == 1 else fewest)
 
     def _balanced_accuracy(self) -> Estimate:
         sizes = self.confusion.sum(axis=1)
@@ -134,8 +144,13 @@ class Scored:
         recalls = self.confusion.diagonal() / sizes.clip(1)
         scale = len(self.labels) / present.sum() / sizes.clip(1)
         influence = ((self.predicted == self.labels) - recalls[self.labels]) * scale[self.labels]
+        # A small class whose rows are all missed, or all found, shows no variance at all.
+        smallest = sizes.min() if len(sizes) == 2 else sizes[present].min()
+        evidence = smallest if sizes.max() > 4 * smallest else math.inf
         fewest = present.sum() ** 2 / (1 / sizes[present]).sum()
-        return Estimate(float(recalls[present].mean()), influence, round(fewest))
+        return Estimate(
+            float(recalls[present].mean()), influence, round(fewest), evidence=float(evidence)
+        )
 
     def _f1(self) -> Estimate | None:
         """Of the event, or the mean over the classes that occur."""
@@ -179,15 +194,19 @@ def interval(estimate: Estimate, groups: Ints | None = None) -> tuple[float, flo
     """95%. Wilson's for a share, at the sample size that its variance implies; else in logs."""
     value = estimate.value
     error, quantile, units = margin(estimate.influence, groups)
-    if units < 2:
+    if units < 2 or estimate.evidence < ENOUGH_EVIDENCE:
         return None
     if not estimate.fewest:
         factor = np.exp(min(quantile * error / value, 50)) if value > 0 else 1
         return float(value / factor), float(value * factor)
     spread = value * (1 - value)
     fewest = estimate.fewest * units / len(estimate.influence)
-    # Few rows that happen to agree show too little variance, so half a row's worth is added.
-    size = spread / (error**2 + 0.25 / fewest**2) if error > 1e-12 and spread > 1e-12 else fewest
+    size = surest = (estimate.surest or estimate.fewest) * units / len(estimate.influence)
+    if error > 1e-12 and spread > 1e-12:
+        # Few rows that happen to agree show too little variance, so half a row's worth is added.
+        size = spread / (error**2 + 0.25 / fewest**2)
+        if estimate.surest:  # near 1, that would swamp an AUC's own variance
+            size = max(size, min(surest, spread / error**2))
     pull = quantile**2 / size
     center = (value + pull / 2) / (1 + pull)
     half = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)

@@ -1,5 +1,6 @@
 """Evaluating a trial's finished model. Nothing here changes it."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,8 +12,8 @@ from ..data.problem import Part, Problem
 from ..model.fitted import Model
 from ..training.values import CONVERGED_GAP, Fit, FoldFit
 from .assessment import assess, scores_of
-from .coefficients import coefficients_of, is_at_optimum, strongest
-from .results import Assessment, Results, Training, metric_name, metrics_of
+from .coefficients import MOST_FILLED, coefficients_of, is_at_optimum, strongest
+from .results import SCORE_NAMES, Assessment, Results, Training, metric_name, metrics_of
 from .scores import Scored, score
 from .verdict import convergence_sentence, cost_sentence, fit_notes, fit_warnings, score_sentence
 
@@ -26,12 +27,12 @@ class Evaluation:
 
 
 def evaluate(
-    model: Model, folds: Sequence[FoldFit], fit: Fit, config: Config, problem: Problem
+    model: Model, validators: Sequence[FoldFit], fit: Fit, config: Config, problem: Problem
 ) -> Evaluation:
     """Score the held-out rows, tabulate the coefficients, and say what it all means."""
     facts, inference = problem.facts, fit.inference
-    by_fold = [_score(fold.model, fold.held_out) for fold in folds]
-    val = _score(model, problem.final.val) if problem.final.val else None
+    validated = [_score(fold.model, fold.held_out) for fold in validators]
+    val, by_fold = (Scored.joined(validated), []) if problem.final.val else (None, validated)
     test = _score(model, problem.test) if problem.test else None
     split, assessment = _assess_most_honest(model, problem, test, val, by_fold)
     training = _training(config, fit)
@@ -51,6 +52,8 @@ def evaluate(
     is_exact = is_at_optimum(coefficients.table["coefficient"], inference)
     if training.converged and config.balance == "none" and not is_exact:
         notes.append("For exact coefficients with intervals, use optimizer=newton.")
+    if coefficients.statistics and problem.filled_share > MOST_FILLED:
+        notes.append(coefficients.note)
     if isinstance(config.threshold, Costs):
         notes.append(cost_sentence(config.threshold, assessment))
     results = Results(
@@ -67,7 +70,7 @@ def evaluate(
         coefficients=replace(coefficients, table=strongest(coefficients.table)),
         points=problem.points,
     )
-    held_out = [(fold.held_out, scored) for fold, scored in zip(folds, by_fold)]
+    held_out = [(fold.held_out, scored) for fold, scored in zip(validators, by_fold)]
     return Evaluation(results, coefficients.table, test, held_out)
 
 
@@ -89,17 +92,26 @@ def _assess_most_honest(
         split, rows, scored = "train", "training", _score(model, problem.final.train)
     sizes = np.bincount(problem.final.train.labels)
     groups = problem.test.groups if problem.test else None
-    return split, assess(rows, scored, model.classes, sizes, groups)
+    assessment = assess(rows, scored, model.classes, sizes, groups)
+    if split == "cv":  # a cross-validated score is the mean over the folds, wherever it is shown
+        means = {name: statistics.fmean(values) for name, values in _by_score(folds).items()}
+        assessment = replace(assessment, scores=means)
+    return split, assessment
+
+
+def _by_score(folds: Sequence[Scored]) -> dict[str, list[float]]:
+    """Each score in the folds that define it: an AUC needs both classes."""
+    by_fold = [scores_of(fold) for fold in folds]
+    found = {name: [scores[name] for scores in by_fold if name in scores] for name in SCORE_NAMES}
+    return {name: values for name, values in found.items() if values}
 
 
 def _fold_metrics(folds: Sequence[Scored]) -> dict[str, float]:
-    """Only scores that every fold defines."""
-    by_fold = [scores_of(fold) for fold in folds]
-    metrics: dict[str, float] = {}
-    for name in by_fold[0] if by_fold else ():
-        if all(name in scores for scores in by_fold):
-            values = np.array([scores[name] for scores in by_fold])
-            metrics |= {f"cv/{name}": values.mean(), f"cv/{name}_std": values.std(ddof=1)}
+    metrics = {}
+    for name, values in _by_score(folds).items():
+        metrics[f"cv/{name}"] = statistics.fmean(values)
+        if len(values) > 1:
+            metrics[f"cv/{name}_std"] = statistics.stdev(values)
     return metrics
 
 

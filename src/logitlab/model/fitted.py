@@ -49,7 +49,7 @@ class Model:
             and 0 < len(self.terms) == len({(t.term.kind, t.term.name) for t in self.terms})
             # Two terms may read one column only in the same way.
             and all(
-                part.coded == self.encoder.inputs[part.column].coded
+                part == self.encoder.inputs[part.column]
                 for term in self.encoder.terms
                 for part in term.inputs
             )

@@ -16,7 +16,15 @@ from ..base.arrays import Floats, Ints
 from ..base.errors import LogitlabError
 from ..base.files import replacing
 from ..base.wording import counted, listing
-from ..tables.cells import NO_HEADER, Cells, Reading, as_text, find_columns, match_names
+from ..tables.cells import (
+    NO_HEADER,
+    Cells,
+    Reading,
+    as_text,
+    empty_rows_note,
+    find_columns,
+    match_names,
+)
 from ..tables.reader import Source, read_chunks
 from .design import softmax
 from .fitted import Model
@@ -24,6 +32,7 @@ from .stored import MODEL_JSON
 from .terms.term import ByColumn
 
 REASONS = 3
+_CHUNK_CELLS = 1 << 23  # a row takes one for each encoded column, and a few for each class
 
 
 @dataclass
@@ -32,6 +41,7 @@ class Tally:
 
     rows: int = 0
     events: int = 0
+    last_position: int = 0
     notes: dict[str, None] = field(default_factory=dict)
     surprises: dict[str, Counter[str]] = field(default_factory=dict)  # rows by why and by column
 
@@ -40,7 +50,7 @@ class Tally:
             self.surprises.setdefault(why, Counter())[column] += rows
 
     def lines(self) -> list[str]:
-        lines = list(self.notes)
+        lines = [*self.notes, *empty_rows_note(self.rows, self.last_position)]
         for why, counts in self.surprises.items():
             if found := [f"{column} ({rows:,})" for column, rows in counts.items() if rows]:
                 lines.append(f"{why}: {listing(found)}.")
@@ -82,6 +92,7 @@ class Predictor:
         tally: Tally,
         keep: Sequence[str] = (),
         explain: bool = False,
+        numbered: bool = False,
     ) -> Iterator[pa.Table]:
         """Chunks of the input's identifiers and kept columns, with their predictions."""
         identifiers = [column.name for column in self.model.columns if column.kind == "identifier"]
@@ -96,7 +107,11 @@ class Predictor:
             columns = prediction_columns(self.classes, logits, predicted)
             if explain:
                 columns |= self._reasons(cells, rows, predicted)
-            yield with_carried({name: cells.table[name] for name in carried}, columns)
+            table = with_carried({name: cells.table[name] for name in carried}, columns)
+            if numbered:
+                name = "input_row" if "row" in table.column_names else "row"
+                table = table.add_column(0, name, pa.array(cells.positions))
+            yield table
 
     def read(
         self, source: Source, reading: Reading, tally: Tally
@@ -105,6 +120,9 @@ class Predictor:
         encoder = self.model.encoder
         reading = replace(
             reading, blanks=self.model.blanks + reading.blanks, expected=tuple(encoder.inputs)
+        )
+        size = max(
+            1, _CHUNK_CELLS // (encoder.dense_width + len(encoder.terms) + 4 * len(self.classes))
         )
         for chunk in read_chunks(source, reading):
             cells = self._named(chunk, tally)
@@ -116,10 +134,12 @@ class Predictor:
                 )
             values = {name: term.read(cells, found[name]) for name, term in encoder.inputs.items()}
             for name, term in encoder.inputs.items():
-                tally.count(name, term.surprises(values[name]))
+                tally.count(name, term.surprises(values))
             tally.rows += cells.table.num_rows
-            limits.check_memory(8 * cells.table.num_rows * encoder.dense_width, "Scoring")
-            yield cells, values
+            tally.last_position = int(cells.positions[-1])
+            for start in range(0, cells.table.num_rows, size):
+                span = slice(start, start + size)
+                yield cells.keep(span), {name: column[span] for name, column in values.items()}
 
     def _named(self, cells: Cells, tally: Tally) -> Cells:
         """Give a table without a header the training table's names, where their count is clear."""
@@ -189,11 +209,9 @@ def with_carried(carried: dict[str, pa.ChunkedArray], columns: dict[str, Any]) -
 
 
 def top_rows(tables: Iterator[pa.Table], count: int, by: str) -> pa.Table:
-    """The rows with the largest values, each with its position in the input; ties keep order."""
-    best, done = None, 0
+    """The rows with the largest values; ties keep their order."""
+    best = None
     for table in tables:
-        rows = pa.array(np.arange(done, done := done + table.num_rows) + 1)
-        table = table.add_column(0, "input_row" if "row" in table.column_names else "row", rows)
         best = table if best is None else pa.concat_tables([best, table])
         best = best.take(pc.sort_indices(best, [(by, "descending")])[:count])
     return best

@@ -4,6 +4,8 @@ import math
 
 from ..base.formats import JsonFormat
 from ..base.types import Tree
+from ..tables.labels import level_key
+from ..tables.words import DOUBTFUL_BLANKS
 from .fitted import Model
 
 
@@ -22,6 +24,9 @@ def _into_terms(old: Tree) -> Tree:
     for rule in encoder["categories"]:
         name = rule["name"]
         inputs[name] = rule | {"kind": "levels", "column": name, "missing": rule["blank"]}
+        pooled = [level_key(text) for text in rule["pooled"]]
+        doubtful = [key for key in pooled if key in DOUBTFUL_BLANKS]
+        inputs[name] |= {"pooled": len(pooled), "pooled_doubtful": doubtful}
         coded.append((inputs[name], len(rule["levels"])))
     for a, b in encoder["interactions"]:
         widths = [len(inputs[n]["levels"]) - 1 if "levels" in inputs[n] else 1 for n in (a, b)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..base.types import Columns
 from ..base.wording import shorten
-from ..evaluation.results import SCORE_NAMES, Results
+from ..evaluation.results import SCORE_NAMES, Results, cross_validated, interval_text
 from ..model.fitted import Model
 from . import run_charts
 from .model_charts import data_charts, effect_charts
@@ -42,6 +42,8 @@ def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes
         results=results,
         model=model,
         score_names=SCORE_NAMES,
+        interval_text=interval_text,
+        cross_validated=cross_validated,
         attention=[
             *results.warnings,
             *_doubts(results),
@@ -79,9 +81,7 @@ def _doubts(results: Results) -> list[str]:
 def _forest(terms: list[dict[str, Any]], model: Model) -> tuple[list[Bar], list[tuple[float, str]]]:
     """The strongest effects on a log scale, and its ticks."""
     # A column that bends or interacts has no single odds ratio.
-    curved = {
-        part.column for term in model.encoder.terms for part in term.inputs if part is not term
-    }
+    curved = {part.column for term in model.encoder.terms if term.bends for part in term.inputs}
     many_classes, rows = len(model.classes) > 2, []
     for term in terms:
         plain = (

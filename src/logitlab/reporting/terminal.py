@@ -61,11 +61,11 @@ def command(*arguments: str) -> str:
 
 
 def assessment_lines(assessment: "Assessment", metrics: dict[str, float]) -> list[str]:
-    from ..evaluation.results import SCORE_NAMES, metric_name
+    from ..evaluation.results import SCORE_NAMES, cross_validated, interval_text, metric_name
 
     def held_out(name: str) -> str:
         if f"cv/{name}" in metrics:
-            return f"{metrics[f'cv/{name}']:.3f} ± {metrics[f'cv/{name}_std']:.3f}"
+            return cross_validated(metrics, name)
         value = metrics.get(metric_name("val", name)) if assessment.rows == "test" else None
         return "" if value is None else f"{value:.3f}"
 
@@ -73,7 +73,7 @@ def assessment_lines(assessment: "Assessment", metrics: dict[str, float]) -> lis
     columns = {
         "": [SCORE_NAMES[name] for name in names],
         assessment.rows: [f"{assessment.scores[name]:.3f}" for name in names],
-        "95% interval": ["{:.3f} to {:.3f}".format(*b) for b in assessment.intervals.values()],
+        "95% interval": [interval_text(assessment, name) for name in names],
         "baseline": [f"{assessment.baseline[name]:.3f}" for name in names],
         "cross-validated" if "cv/log_loss" in metrics else "validation ": list(
             map(held_out, names)

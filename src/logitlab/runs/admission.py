@@ -24,11 +24,11 @@ def admit(request: Request, stacks: Stacks, host: Host) -> list[Trial]:
         from .search import search_space
 
         search_space(plan.overrides)
-    for note in plan.notes:
+    for note in (*plan.notes, *request.notes):
         host.tell(note)
     host.progress("Reading the data", 0, None)
     trials, skipped = possible(plan.trials, tables)
-    _check_data(request, tables.hashes, host)
+    _check_data(request, tables, host)
     if not trials:
         raise LogitlabError(next(iter(skipped)))
     for reason, count in skipped.items():
@@ -74,14 +74,17 @@ def _check_predictions_path(plan: Plan) -> None:
         check_output(Path(config.predictions), config.dataset.path)
 
 
-def _check_data(request: Request, hashes: Sequence[str], host: Host) -> None:
-    if not request.data_hashes or set(hashes) == set(request.data_hashes):
+def _check_data(request: Request, tables: Tables, host: Host) -> None:
+    if not request.data_hashes or set(tables.hashes) == set(request.data_hashes):
         return
-    if not request.may_differ:
+    if request.may_differ:
+        host.tell("The rows or columns differ from those of the replayed run.")
+    elif request.from_version_1 and any(table.read_anew for table in tables.loaded.values()):
+        host.tell("0.1.0 read this data differently, so it cannot be checked for changes.")
+    else:
         remedy = (
             "Start a new sweep."
             if request.resumed
             else "To run on it anyway, add dataset.path=FILE."
         )
         raise LogitlabError(f"The data has changed since that run. {remedy}")
-    host.tell("The rows or columns differ from those of the replayed run.")

@@ -1,5 +1,6 @@
 """The one path from a request to the store. A sweep only adds a parent."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -50,6 +51,8 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
 
     check_with_torch(plan, trials)
     host.on_loaded()
+    for note in recorder.notes:
+        host.tell(note)
 
     heading = _heading(request, stacks.tables)
     on_epoch = None if plan.sweeping else partial(host.progress, "Training, epoch")
@@ -68,7 +71,7 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
         host.progress("Finding the optimum", 0, None)
         ((outcome,),) = outcomes_of(trials)
         host.progress("Storing the run", 0, None)
-        return _record_alone(outcome, run_id, heading, recorder)
+        return _record_alone(outcome, run_id, heading, recorder, request.notes)
 
 
 def evaluate(
@@ -97,14 +100,16 @@ def _heading(request: Request, tables: Tables) -> Heading:
     return trial_heading(trial, tables[trial.config], run_name(plan), data_label(trial.config))
 
 
-def _record_alone(outcome: Outcome, run_id: str, heading: Heading, recorder: Recorder) -> Run:
+def _record_alone(
+    outcome: Outcome, run_id: str, heading: Heading, recorder: Recorder, notes: Sequence[str]
+) -> Run:
     if isinstance(outcome, Failed):
         with suppress(LogitlabError):  # the trial's error matters more than the store's
             recorder.finish(failed_record(outcome.error, outcome.curves))
         raise LogitlabError(outcome.error)
     run = Run(run_id, heading.name, Predictor(outcome.model), outcome.results, outcome.files)
     files = outcome.files | {REPORT_HTML: run.report()}
-    recorder.finish(replace(trained_record(outcome), files=files), with_model=True)
+    recorder.finish(replace(trained_record(outcome, notes), files=files), with_model=True)
     if outcome.predictions is not None and (path := outcome.trial.config.predictions):
         write_tables(iter([outcome.predictions]), Path(path))
     return replace(run, files=heading.files | files)

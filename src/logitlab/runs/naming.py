@@ -39,7 +39,9 @@ def data_label(config: Config) -> str:
         dataset.missing == "drop" and "complete rows",
         f"{split.folds} folds" if split.folds else f"val {split.val:g}",
         f"test {split.test:g}",
-        (split.group or split.time) and f"split by {split.group or split.time}",
+        split.test_seed is not None and f"test seed {split.test_seed}",
+        split.group not in (None, "auto") and f"split by {split.group}",
+        split.time and f"split by {split.time}",
     ]
     return ", ".join(str(part) for part in parts if part)
 

@@ -1,14 +1,16 @@
 """Ranking trials: by validation scores on the same rows, with seeds averaged."""
 
+import json
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..base.batching import grouped
+from ..base.wording import listing, shorten
 from ..config.sameness import SEED_KEYS
 from ..evaluation.results import LOWER_IS_BETTER, metric_name
-from ..tracking.tags import DATA, DATA_HASH, ERROR, HELD_OUT, PARENT, SETTING
+from ..tracking.tags import DATA, DATA_HASH, ERROR, HELD_OUT, PARENT, SETTING, SWEPT
 
 SHOWN_SCORES = ("test/roc_auc", "test/accuracy")
 
@@ -59,8 +61,7 @@ def rank(entries: Sequence[Entry], score: str) -> list[Ranking]:
         return value, log_loss, str(standing.keys)
 
     rankings = []
-    for title, peers in sorted(_comparable(entries).items()):
-        settings = grouped(peers, lambda entry: entry.tags[SETTING])
+    for title, settings in sorted(_comparable(entries), key=lambda pair: pair[0]):
         found = [_standing(title, s, score) for s in settings if not all(e.error for e in s)]
         rankings.append(
             [
@@ -71,31 +72,47 @@ def rank(entries: Sequence[Entry], score: str) -> list[Ranking]:
     return [ranking for ranking in rankings if ranking]
 
 
-def _comparable(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
-    """Entries by the title of their ranking, which has a hash where words would not tell."""
-    by_title = {}
+def _comparable(entries: Sequence[Entry]) -> Iterator[tuple[str, list[list[Entry]]]]:
+    """The title of each ranking, and its settings, which hold out equal rows, seed for seed."""
     for alike in grouped(entries, lambda entry: entry.tags[DATA]):
-        held_out = _held_out_keys(alike)
-        sets = grouped(alike, lambda entry: held_out[entry.run_id])  # noqa: B023
-        for peers in sets:
-            key = held_out[peers[0].run_id]
-            suffix = f", rows {key[:6]}" if key and len(sets) > 1 else ""
-            by_title[peers[0].tags[DATA] + suffix] = peers
-    return by_title
+        keys = dict(zip((entry.run_id for entry in alike), _held_out_and_setting(alike)))
+        sets: dict[tuple[str, str], list[list[Entry]]] = {}
+        for setting in grouped(alike, lambda entry: keys[entry.run_id]):  # noqa: B023
+            seeds = sorted({int(entry.keys.get("split.seed", 0)) for entry in setting})
+            key = keys[setting[0].run_id][0], listing(seeds, len(seeds))
+            sets.setdefault(key, []).append(setting)
+        for (rows, seeds_used), settings in sets.items():
+            title = [alike[0].tags[DATA]]
+            if rows and any(other != rows for other, _ in sets):
+                title.append(f"rows {rows[:6]}")
+            if any(other != seeds_used for _, other in sets):
+                title.append(f"split.seed {shorten(seeds_used, 40)}")
+            yield ", ".join(title), settings
 
 
-def _held_out_keys(entries: Sequence[Entry]) -> dict[str, str]:
-    """By run. One of format version 1 has none, and takes a newer run's of its data or sweep."""
+def _held_out_and_setting(entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+    """The two keys of each entry.
+
+    A run of format version 1 has no key for its rows, and takes that of a newer run of its sweep
+    or its data. Its hash of the data may differ, so its sweep's newer seeds lend their setting too.
+    """
+
+    def point(entry: Entry) -> object:
+        swept = json.loads(entry.tags.get(SWEPT, "{}"))
+        return entry.tags.get(PARENT), *(item for item in swept.items() if item[0] not in SEED_KEYS)
 
     def links(entry: Entry) -> list[str]:
-        return [entry.tags[tag] for tag in (DATA_HASH, PARENT) if tag in entry.tags]
+        return [entry.tags[tag] for tag in (PARENT, DATA_HASH) if tag in entry.tags]
 
-    known = {link: e.tags[HELD_OUT] for e in entries if HELD_OUT in e.tags for link in links(e)}
-    return {
-        entry.run_id: entry.tags.get(HELD_OUT)
-        or next((known[link] for link in links(entry) if link in known), "")
-        for entry in entries
-    }
+    newer = [entry for entry in entries if HELD_OUT in entry.tags]
+    rows = {link: entry.tags[HELD_OUT] for entry in newer for link in links(entry)}
+    settings = {point(entry): entry.tags[SETTING] for entry in newer if PARENT in entry.tags}
+    for entry in entries:
+        if HELD_OUT in entry.tags:
+            yield entry.tags[HELD_OUT], entry.tags[SETTING]
+        else:
+            found = next((rows[link] for link in links(entry) if link in rows), "")
+            yield found, settings.get(point(entry), entry.tags[SETTING])
 
 
 def _standing(title: str, group: Sequence[Entry], score: str) -> Standing:
@@ -108,7 +125,7 @@ def _standing(title: str, group: Sequence[Entry], score: str) -> Standing:
     means = {name: statistics.fmean(entry.metrics[name] for entry in finished) for name in names}
     metric = ranked_metric(means, score)
     # A mean over only the seeds that survived would flatter a setting that sometimes fails.
-    value = None if any(entry.error for entry in group) else means.get(metric)
+    value = means.get(metric) if len(finished) == len(set(map(seeds, group))) else None
     several = value is not None and len(finished) > 1
     spread = statistics.stdev(entry.metrics[metric] for entry in finished) if several else None
     keys = {key: text for key, text in first.keys.items() if key not in SEED_KEYS}

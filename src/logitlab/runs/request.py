@@ -12,11 +12,10 @@ from ..config.compose import Composer
 from ..config.plan import Plan, make_plan
 from ..config.sameness import sweep_key
 from ..config.stored import CONFIG_YAML, from_yaml
+from ..tracking.ownership import check_unclaimed
 from ..tracking.reading import StoredRun, find_sweep, find_trained, read_file
 from ..tracking.records import SWEEP_JSON
 from ..tracking.store import Store, locate
-from ..tracking.tags import OWNER
-from ..tracking.writing import is_alive
 
 _NOT_STORED = ("tracking.", "resume=", "hydra/launcher", "hydra.launcher")
 
@@ -31,9 +30,14 @@ class SavedSweep:
     stored: Tree | None
     data_hashes: tuple[str, ...]
     trials_hash: str
+    from_version_1: bool = False
 
 
-_SWEEP_JSON = JsonFormat(SWEEP_JSON, SavedSweep, indent=1)
+_SWEEP_JSON = JsonFormat(
+    SWEEP_JSON, SavedSweep, [lambda old: old | {"from_version_1": True}], indent=1
+)
+# A sweep of version 1 began under these defaults, which its arguments do not spell out.
+_FIRST_DEFAULTS = {"optimizer": "adam", "split.group": None, "split.test_seed": None}
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,22 @@ class Request:
     data_hashes: tuple[str, ...] = ()  # what the data must be, for a replay or a resumed sweep
     may_differ: bool = False  # the user has pointed a replay at data of their own choice
     resumed: StoredRun | None = None
+    from_version_1: bool = False  # of the config that is replayed, or the sweep that is resumed
 
     @cached_property
     def plan(self) -> Plan:
-        composer = Composer(self.folders, self.config_name, self.stored)
+        autos = _FIRST_DEFAULTS if self.resumed and self.from_version_1 else None
+        composer = Composer(self.folders, self.config_name, self.stored, autos)
         return make_plan(self.arguments, self.sweeping, composer)
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.from_version_1:
+            return []
+        return [
+            "The settings and the split are those of logitlab 0.1.0. Faults that have been mended "
+            "since can change the model; CHANGELOG.md lists them."
+        ]
 
     @property
     def key(self) -> str:
@@ -83,12 +98,18 @@ def _replaying(request: Request, origin: str | Path) -> Request:
         tracking = tuple(a for a in request.arguments if a.startswith("tracking."))
         store = locate(replace(request, arguments=tracking).plan.session.tracking.uri)
         data = read_file(store, find_trained(store, str(origin), finished=False).id, CONFIG_YAML)
-    stored, data_hash = from_yaml(data, origin)
+    stored, data_hash, version = from_yaml(data, origin)
     other_data = any(
         a.startswith(("dataset", "split.group", "split.time")) for a in request.arguments
     )
     hashes = (data_hash,) if data_hash else ()
-    return replace(request, stored=stored, data_hashes=hashes, may_differ=other_data)
+    return replace(
+        request,
+        stored=stored,
+        data_hashes=hashes,
+        may_differ=other_data,
+        from_version_1=version == 1,
+    )
 
 
 def _resuming(request: Request, reference: str, store: Store) -> Request:
@@ -97,8 +118,7 @@ def _resuming(request: Request, reference: str, store: Store) -> Request:
             "resume= repeats a sweep as it was; only its store and launcher may be set."
         )
     parent = find_sweep(store, reference)
-    if parent.status == "RUNNING" and is_alive(parent.tags[OWNER]):
-        raise LogitlabError(f"Sweep {parent.id[:8]} is still running.")
+    check_unclaimed(store, parent)
     saved = _SWEEP_JSON.read(read_file(store, parent.id, SWEEP_JSON))
     resumed = Request(
         arguments=(*saved.arguments, *request.arguments),
@@ -108,6 +128,7 @@ def _resuming(request: Request, reference: str, store: Store) -> Request:
         stored=saved.stored,
         data_hashes=saved.data_hashes,
         resumed=parent,
+        from_version_1=saved.from_version_1,
     )
     if resumed.key != saved.trials_hash:
         raise LogitlabError(

@@ -1,5 +1,6 @@
 """The objective's curvature: as a matrix where that is affordable, else as products."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -182,3 +183,15 @@ def _cholesky(matrix: Tensor, diagonal: Tensor, damping: float) -> Tensor:
 def _solve(factor: Tensor, vector: Tensor) -> Tensor:
     half = torch.linalg.solve_triangular(factor, vector[:, None], upper=False)
     return torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0]
+
+
+def scaled_cholesky(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """The factor of the matrix scaled to a unit diagonal, and that scale."""
+    scale = matrix.diagonal().clamp(min=1e-200).rsqrt()
+    scaled = matrix * scale * scale[:, None]
+    for ridge in 10.0 ** np.arange(-14, 1):
+        scaled.diagonal().add_(ridge)
+        factor, failed = torch.linalg.cholesky_ex(scaled)
+        if not failed:
+            break
+    return factor, scale

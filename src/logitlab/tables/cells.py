@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from ..base import limits
 from ..base.arrays import Ints
 from ..base.errors import LogitlabError
-from ..base.wording import listing, suggest
+from ..base.wording import counted, listing, suggest
 
 Mark = Literal["point", "comma"]
 NO_HEADER = "No header was found, so the columns are column_1, column_2 and so on."
@@ -29,7 +29,7 @@ class Reading:
     separator: str | None = None
     decimal: Mark | None = None
     encoding: str | None = None
-    header: int | None = None
+    header: int | tuple[int, ...] | None = None  # its lines
     footer: int = 0
     sheet: str | None = None
     blanks: tuple[str, ...] = ()
@@ -40,10 +40,12 @@ class Reading:
 @dataclass(frozen=True)
 class Cells:
     table: pa.Table
-    places: Ints  # each row's number in its source
+    places: Ints  # each row's number in its source, for messages
+    positions: Ints  # and among the rows of data, from 1, counting the empty ones too
     reading: Reading
     unit: str = "row"  # what `places` count
     decimal: Mark | None = "point"  # the mark of a column that does not show its own
+    shown: Mark | None = None  # the mark that the numeric columns show
     unnamed: frozenset[str] = frozenset()  # columns named by their position
     notes: tuple[str, ...] = ()
 
@@ -54,10 +56,14 @@ class Cells:
     def place(self, row: int, column: str) -> str:
         return f"{self.unit.capitalize()} {self.places[row]}, column {column!r}"
 
+    def take(self, rows: Ints) -> "Cells":
+        table = self.table.take(rows)
+        return replace(self, table=table, places=self.places[rows], positions=self.positions[rows])
+
     def keep(self, rows: Any) -> "Cells":
         """The rows in a slice or under a mask."""
         table = self.table[rows] if isinstance(rows, slice) else self.table.filter(rows)
-        return replace(self, table=table, places=self.places[rows])
+        return replace(self, table=table, places=self.places[rows], positions=self.positions[rows])
 
 
 def cells_from_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
@@ -69,9 +75,26 @@ def cells_from_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
         except (pa.ArrowException, OverflowError):  # numbers and text in one column
             return pa.array(series.astype(str).where(series.notna(), None), from_pandas=True)
 
-    names, unnamed = name_columns([str(name) for name in frame.columns])
-    table = pa.table([convert(series) for _, series in frame.items()], names=names)
-    return Cells(table, np.arange(1, len(frame) + 1), reading, unnamed=unnamed)
+    columns = [convert(series) for _, series in frame.items()]
+    return typed_cells(columns, [str(name) for name in frame.columns], reading)
+
+
+def typed_cells(
+    columns: Sequence[pa.Array], header: Sequence[str], reading: Reading, done: int = 0
+) -> Cells:
+    """From a source that types its own columns, and has given `done` rows already."""
+    names, unnamed = name_columns(header)
+    # Few of Arrow's functions take views.
+    plain = [c.cast(pa.string()) if pa.types.is_string_view(c.type) else c for c in columns]
+    table = pa.table(plain, names=names)
+    places = np.arange(done, done + table.num_rows) + 1
+    return Cells(table, places, places, reading, unnamed=unnamed)
+
+
+def empty_rows_note(rows: int, last_position: int) -> list[str]:
+    return (
+        [f"Skipped {counted(last_position - rows, 'empty row')}."] if last_position > rows else []
+    )
 
 
 def name_columns(header: Sequence[str]) -> tuple[list[str], frozenset[str]]:
@@ -116,7 +139,7 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], setting: str) -> l
     return [found[name] for name in wanted]
 
 
-def is_text(column: pa.ChunkedArray) -> bool:
+def is_text(column: pa.ChunkedArray | pa.Array) -> bool:
     return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
 
 

@@ -1,7 +1,6 @@
 """Reading CSV and its relatives, a block at a time."""
 
 import csv
-import gzip
 import io
 import itertools
 import re
@@ -27,13 +26,10 @@ BLOCK_CHARACTERS = 1 << 23
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
 
-def read_delimited(path: Path, packed: bool, reading: Reading) -> Iterator[Cells]:
-    def open_bytes() -> IO[bytes]:
-        return gzip.open(path) if packed else path.open("rb")  # type: ignore[return-value]
-
-    with open_bytes() as raw:
-        encoding = _find_encoding(raw, reading)
-    with io.TextIOWrapper(open_bytes(), encoding) as stream:
+def read_delimited(path: Path, reading: Reading) -> Iterator[Cells]:
+    """Empty rows are kept, as rows of nulls."""
+    encoding, notes = _find_encoding(path, reading)
+    with path.open(encoding=encoding) as stream:
         head = _read_block(stream, 1 << 20).removeprefix("\ufeff")
         separator = _find_separator(head, reading)
         sample = _parse_rows(itertools.islice(io.StringIO(head), 2000), 1, separator, strict=False)
@@ -42,7 +38,7 @@ def read_delimited(path: Path, packed: bool, reading: Reading) -> Iterator[Cells
         block = head.split("\n", line - 1)[-1] + _read_block(stream, BLOCK_CHARACTERS)
         # Wide blocks are longer, since much of the work is done once a column and block.
         size = max(BLOCK_CHARACTERS, 10_000 * len(layout.names))
-        end = _end_of_data(open_bytes(), encoding, reading.footer) if reading.footer else None
+        end = _end_of_data(path, encoding, reading.footer) if reading.footer else None
         while block and (end is None or line < end):
             if end is not None:
                 block = "".join(itertools.islice(io.StringIO(block), end - line))
@@ -54,23 +50,30 @@ def read_delimited(path: Path, packed: bool, reading: Reading) -> Iterator[Cells
                 )
             else:
                 places = np.arange(line, line + lines)
-            decimal = "point" if separator in ", " else None
-            yield Cells(table, places, reading, "line", decimal, layout.unnamed, layout.notes)  # type: ignore[arg-type]
+            yield Cells(
+                table,
+                places,
+                places,
+                reading,
+                unit="line",
+                decimal="point" if separator in ", " else None,
+                unnamed=layout.unnamed,
+                notes=notes + layout.notes,
+            )
             line += lines
             block = _read_block(stream, size)
 
 
-def _find_encoding(raw: IO[bytes], reading: Reading) -> str:
+def _find_encoding(path: Path, reading: Reading) -> tuple[str, tuple[str, ...]]:
     """Judge by the first stretch that is not ASCII, which may come anywhere in the file."""
     sample = b""
-    while block := raw.read(1 << 20):
-        if isinstance(raw, gzip.GzipFile) and raw.myfileobj:
-            limits.check_unpacking(raw.myfileobj.tell(), raw.tell())
-        if not sample and not block.isascii():
-            sample = block + raw.readline(limits.LINE_CHARACTERS)
-            sample += raw.read(len(sample) % 2 if b"\0" in block else 0)  # UTF-16 comes in pairs
+    with path.open("rb") as raw:
+        while not sample and (block := raw.read(1 << 20)):
+            if not block.isascii():
+                sample = block + raw.readline(limits.LINE_CHARACTERS)
+                sample += raw.read(len(sample) % 2 if b"\0" in block else 0)  # UTF-16 is in pairs
     if reading.encoding or not sample:
-        return reading.encoding or "utf_8"
+        return reading.encoding or "utf_8", ()
     candidates = ["utf_8", "utf_16", "cp1252"]
     matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=100)
     # In our order: its ranking judges prose, and a table of numbers with one accent fools it.
@@ -80,12 +83,22 @@ def _find_encoding(raw: IO[bytes], reading: Reading) -> str:
             "The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
             f"encoding, as in {reading.flag}encoding=shift_jis."
         )
-    return min(possible, key=candidates.index)
+    encoding = min(possible, key=candidates.index)
+    # Text in any other code page reads as this one too, so only the user can tell.
+    word = encoding == "cp1252" and re.search(
+        rb"[A-Za-z]{0,8}[\x80-\xff][A-Za-z\x80-\xff]{0,12}", sample
+    )
+    if not word:
+        return encoding, ()
+    return encoding, (
+        f"Read as Windows-1252, as in {word[0].decode(encoding, 'replace')!r}. If that is garbled, "
+        f"name the code page, as in {reading.flag}encoding=cp1251.",
+    )
 
 
-def _end_of_data(raw: IO[bytes], encoding: str, footer: int) -> int:
+def _end_of_data(path: Path, encoding: str, footer: int) -> int:
     """The line on which the footer starts. Its lines need not be rows, so they are not parsed."""
-    with io.TextIOWrapper(raw, encoding) as stream:
+    with path.open(encoding=encoding) as stream:
         lines = enumerate(iter(lambda: _read_block(stream, 0), ""), 1)
         last = deque((line for line, text in lines if text.strip(' \t\n,;|"')), maxlen=footer)
     return last[0]
@@ -198,17 +211,16 @@ def _parse_slowly(
 
     rows, places = [], []
     for line, cells in _parse_rows(lines(), first, separator, strict=True):
-        if not is_empty(cells):
-            if len(cells) < needed or not is_empty(cells[width:]):
-                column = layout.names[min(len(cells), width - 1)]
-                raise LogitlabError(
-                    f"Line {line} has {counted(len(cells), 'cell')} and the table has {width}; it "
-                    f"{'stops before' if len(cells) < width else 'runs past'} column {column!r}. "
-                    f"Correct the line, or set {reading.flag}separator (now {separator!r}), "
-                    f"{reading.flag}header or {reading.flag}footer."
-                )
-            rows.append(cells + [""] * (width - len(cells)))
-            places.append(line)
+        if not is_empty(cells) and (len(cells) < needed or not is_empty(cells[width:])):
+            column = layout.names[min(len(cells), width - 1)]
+            raise LogitlabError(
+                f"Line {line} has {counted(len(cells), 'cell')} and the table has {width}; it "
+                f"{'stops before' if len(cells) < width else 'runs past'} column {column!r}. "
+                f"Correct the line, or set {reading.flag}separator (now {separator!r}), "
+                f"{reading.flag}header or {reading.flag}footer."
+            )
+        rows.append(cells + [""] * (width - len(cells)))
+        places.append(line)
         if source.tell() == len(block):
             break
     columns = [pa.array([row[i] or None for row in rows], pa.string()) for i in range(width)]

@@ -2,23 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ..base import limits
+from ..base.arrays import Ints
+from ..base.batching import grouped
 from ..base.errors import LogitlabError
-from ..base.wording import suggest
+from ..base.wording import listing, suggest
 from .cells import Cells, distinct_texts
-from .numbers import BLANKS
+from .columns import CASE_MATTERS, DOTTED
+from .words import BLANK_LEVEL, BLANKS, DOUBTFUL_BLANKS, NO, OTHER_LEVEL, YES
 
-_NO, _YES = (
-    {"0", "-1", "no", "n", "false", "f", "negative"},
-    {"1", "yes", "y", "true", "t", "positive"},
-)
-
-
+_COMMON_ROWS, _COMMON_SHARE = 5, 0.05  # of a spelling that is no slip
+_NAMED_ROWS = 20  # a rarer level may be pooled, and then no stored file may hold it
 _TYPOGRAPHY = str.maketrans("’‘“”–—−", "''\"\"---", "\0\u200b\ufeff")
 
 
@@ -31,33 +30,107 @@ def level_key(text: str) -> str:
     return key.replace(",", ".") if re.fullmatch(r"-?\d+,\d\d?", key) else key
 
 
-def read_levels(cells: Cells, name: str, known: Container[str] | None = None) -> pd.Categorical:
-    """Merge the spellings of each level under the commonest. `known` holds a model's level keys."""
-    return read_levels_and_merges(cells, name, known)[0]
+def read_levels(cells: Cells, name: str) -> tuple[pd.Categorical, str]:
+    """The spellings of each level merged under the commonest, and a remark on that."""
+    texts, rows = _tidy_texts(cells, name)
+    sizes = np.bincount(rows, minlength=len(texts))
+    plain = [level_key(text) for text in texts]
+    blanks = _blank_keys(cells, _doubtful_levels(texts))
+    keys = _without_full_stops(plain)
+    reason = DOTTED if keys != plain else ""
+    for position in _case_matters(plain, sizes, blanks):
+        keys[position], reason = f"{keys[position]}\0{texts[position]}", CASE_MATTERS
 
-
-def read_levels_and_merges(
-    cells: Cells, name: str, known: Container[str] | None = None
-) -> tuple[pd.Categorical, list[str]]:
-    distinct, rows = distinct_texts(cells.table[name])
-    texts = [_tidy(text) for text in distinct.to_pylist()]
-    keys = [level_key(text) for text in texts]
-    blanks = BLANKS | {level_key(word) for word in cells.reading.blanks}
-    real = _doubtful_levels(texts) if known is None else known
-    blanks |= {word for word in ("na", "-", ".") if word not in real}
-    shown: dict[str, str] = {}
-    for position in np.argsort(-np.bincount(rows, minlength=len(texts)), kind="stable").tolist():
+    shown: dict[str, int] = {}
+    for position in np.argsort(-sizes, kind="stable").tolist():
         if keys[position] not in blanks:
-            shown.setdefault(keys[position], texts[position])
-    order = {key: code for code, key in enumerate(sorted(shown, key=natural_order))}
-    codes = np.array([order.get(key, -1) for key in keys], np.int32)[rows]
-    levels = pd.Categorical.from_codes(codes, pd.Index([shown[key] for key in order], dtype=object))
-    merges = {
-        f"{text} into {shown[key]}"
+            shown.setdefault(keys[position], position)
+    order = sorted(
+        shown, key=lambda key: (natural_order(key.partition("\0")[0]), texts[shown[key]])
+    )
+    code_of = {key: code for code, key in enumerate(order)}
+    levels = _categorical(
+        [code_of.get(key, -1) for key in keys], rows, [texts[shown[k]] for k in order]
+    )
+    merged = [
+        (text, shown[key])
         for text, key in zip(texts, keys)
-        if shown.get(key, text) != text
-    }
-    return levels, sorted(merges)
+        if texts[shown.get(key, 0)] != text and key in shown
+    ]
+    named = sorted(f"{text} into {texts[to]}" for text, to in merged if sizes[to] >= _NAMED_ROWS)
+    if merged and not reason:
+        reason = f"merged {listing(named, 3, 20) or 'spellings'}"
+    return levels, reason
+
+
+def read_new_levels(cells: Cells, name: str, known: "LevelIndex") -> pd.Categorical:
+    """Nothing is merged, so that a cell's level does not depend on the cells beside it."""
+    texts, rows = _tidy_texts(cells, name)
+    blanks = _blank_keys(cells, known.real)
+    real = [text for text in texts if level_key(text) not in blanks]
+    code_of = {text: code for code, text in enumerate(real)}
+    return _categorical([code_of.get(text, -1) for text in texts], rows, real)
+
+
+class LevelIndex:
+    """Finds the level that a text stands for, however its file or its program has spelt it."""
+
+    def __init__(self, levels: Sequence[str], not_blank: Sequence[str] = ()) -> None:
+        self.by_text = {text: code for code, text in enumerate(levels)}
+        self.by_key: dict[str, int] = {}
+        for code, text in enumerate(levels):
+            self.by_key.setdefault(level_key(text), code)
+        self.real = {*self.by_key, *not_blank}
+        answers = self.by_key.keys() - {BLANK_LEVEL, OTHER_LEVEL}
+        lengths = {len(key) for key in answers if key.isdigit() and OTHER_LEVEL not in self.by_key}
+        self.digits = lengths.pop() if len(lengths) == 1 else 0  # of codes such as 01234
+        if (
+            answers <= NO | YES and OTHER_LEVEL not in self.by_key
+        ):  # YAML has turned Yes into True, or another file says 1 for yes
+            for words in (NO, YES):
+                if len(found := words & answers) == 1:
+                    self.by_key |= dict.fromkeys(words, self.by_key[min(found)])
+
+    def find(self, text: str) -> int | None:
+        if text in self.by_text:
+            return self.by_text[text]
+        key = level_key(text)
+        spellings = (key, key.zfill(self.digits)) if key.isdigit() else (key, key.rstrip("."))
+        return next((self.by_key[k] for k in (*spellings, f"{key}.") if k in self.by_key), None)
+
+
+def _tidy_texts(cells: Cells, name: str) -> tuple[list[str], Ints]:
+    """The distinct texts, and each row's position among them."""
+    distinct, rows = distinct_texts(cells.table[name])
+    codes, texts = pd.factorize(np.array([_tidy(text) for text in distinct.to_pylist()], object))
+    return texts.tolist(), rows if len(texts) == len(codes) else codes[rows]
+
+
+def _categorical(codes: list[int], rows: Ints, levels: list[str]) -> pd.Categorical:
+    return pd.Categorical.from_codes(
+        np.array(codes, np.int32)[rows], pd.Index(levels, dtype=object)
+    )
+
+
+def _blank_keys(cells: Cells, real: Container[str]) -> set[str]:
+    doubtful = {word for word in DOUBTFUL_BLANKS if word not in real}
+    return doubtful | BLANKS | {level_key(word) for word in cells.reading.blanks}
+
+
+def _without_full_stops(keys: list[str]) -> list[str]:
+    """`low.` is `low`, where the column has both."""
+    words = {key for key in keys if key[-1:].isalpha()}
+    return [key[:-1] if key.endswith(".") and key[:-1] in words else key for key in keys]
+
+
+def _case_matters(keys: list[str], sizes: Ints, blanks: set[str]) -> Iterator[int]:
+    """The positions of codes such as AA, Aa and aa, of which several spellings are common."""
+    short = (at for at, key in enumerate(keys) if len(key) in (2, 3) and key.isalpha())
+    for same in grouped(short, keys.__getitem__):
+        common = sizes[same] >= max(_COMMON_ROWS, _COMMON_SHARE * sizes[same].sum())
+        if common.sum() > 1 and keys[same[0]] not in NO | YES | blanks:
+            main = max(same, key=sizes.__getitem__)  # which the slips join
+            yield from (at for at in same if sizes[at] >= _COMMON_ROWS and at != main)
 
 
 def _tidy(text: str) -> str:
@@ -65,11 +138,12 @@ def _tidy(text: str) -> str:
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == "'" else text
 
 
-def _doubtful_levels(texts: Iterable[str]) -> set[str]:
+def _doubtful_levels(texts: Sequence[str]) -> set[str]:
     """`NA` is a level among codes such as `EU`, and `-` beside `+`. Elsewhere they are blanks."""
     others = set(texts) - {"", "NA"}
-    codes = [t for t in others if re.fullmatch("[A-Z]{2,5}", t) and t.lower() not in _NO | _YES]
-    among_codes = 0 < len(codes) >= len(others) / 2
+    codes = [t for t in others if re.fullmatch("[A-Z]{2,5}", t) and t.lower() not in NO | YES]
+    # A file that leaves missing values empty has no need to write NA for them.
+    among_codes = codes and (len(codes) >= len(others) / 2 or "" in texts)
     return ({"na"} if among_codes else set()) | ({"-"} if "+" in others else set())
 
 
@@ -79,15 +153,9 @@ def natural_order(key: str) -> tuple[int, float, str]:
 
 
 def find_level(typed: str, levels: Sequence[str], setting: str) -> int:
-    keys, key = [level_key(level) for level in levels], level_key(_tidy(typed))
-    if key in keys:
-        return keys.index(key)
-    # YAML has turned Yes into True, or the other file says 1 for yes.
-    synonyms = next((words for words in (_NO, _YES) if key in words), set())
-    matches = synonyms.intersection(keys)
-    if len(levels) == 2 and len(matches) == 1 and (_NO | _YES).issuperset(keys):
-        return keys.index(matches.pop())
-    raise LogitlabError(f"{setting}: there is no {typed!r}. {suggest(typed, levels)}")
+    if (code := LevelIndex(levels).find(_tidy(typed))) is None:
+        raise LogitlabError(f"{setting}: there is no {typed!r}. {suggest(typed, levels)}")
+    return code
 
 
 def order_classes(labels: pd.Categorical, target: str, positive: str | None) -> pd.Categorical:
@@ -105,8 +173,8 @@ def order_classes(labels: pd.Categorical, target: str, positive: str | None) -> 
     keys = [level_key(name) for name in classes]
     if positive is not None:
         event = find_level(positive, classes, "dataset.positive")
-    elif _NO.intersection(keys) and _YES.intersection(keys):
-        event = int(keys[1] in _YES)
+    elif NO.intersection(keys) and YES.intersection(keys):
+        event = int(keys[1] in YES)
     else:
         counts = np.bincount(labels.codes)
         event = int(counts[1] <= counts[0])

@@ -12,7 +12,8 @@ from ..base.errors import LogitlabError
 from ..base.wording import counted
 from .cells import NO_HEADER, Reading, loose_name, name_columns
 from .dates import DATE
-from .numbers import spelling_of
+from .headings import count_label_rows, count_names, names_from
+from .spelling import spelling_of
 
 SAMPLE_ROWS = 200
 Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
@@ -36,15 +37,23 @@ def find_layout(sample: Sequence[Row], reading: Reading) -> Layout:
         raise LogitlabError("The file is empty.")
     if reading.header is None:
         top, has_header = _find_top(rows, reading)
+        labels = count_label_rows([cells for _, cells in rows[top + 1 :]]) if has_header else 0
+        heading = list(range(top, top + has_header + labels))
     else:
-        top = next((i for i, (line, _) in enumerate(rows) if line >= reading.header), len(rows))
-        has_header = reading.header > 0
-    data = rows[top + has_header :]
+        lines = reading.header if isinstance(reading.header, tuple) else (reading.header,)
+        found = {sum(line < wanted for line, _ in rows) for wanted in lines if wanted}
+        top, heading = min(found, default=0), sorted(found)
+    data = rows[heading[-1] + 1 :] if heading else rows[top:]
     if not data:
         raise LogitlabError("The file has a header but no rows below it.")
     notes = [f"Skipped {counted(top, 'line')} above the table."] if top else []
+    if len(heading) > 1:
+        notes.append(f"Lines {rows[top][0]} to {rows[heading[-1]][0]} are headings, not data.")
     width = _commonest([len(cells) for _, cells in data])
-    header = list(rows[top][1]) if has_header else [""] * width
+    header = [""] * width
+    if heading:
+        above = rows[top - 1][1] if top and reading.header is None else []
+        header = names_from([rows[at][1] for at in heading], above, reading.expected)
     if len(header) == width - 1 and _has_row_names(data):
         header.insert(0, "")
         notes.append("The header is one name short, so the first column is read as row names.")
@@ -53,9 +62,10 @@ def find_layout(sample: Sequence[Row], reading: Reading) -> Layout:
     if all(is_empty(cells[len(header) :]) for _, cells in data):
         header += [""] * (width - len(header))
     names, unnamed = name_columns(header)
-    if not has_header:
-        notes.append(NO_HEADER)
-    return Layout(data[0][0], names, unnamed, tuple(notes))
+    if not heading:
+        return Layout(data[0][0], names, unnamed, (*notes, NO_HEADER))
+    first_line = next(line for line, _ in sample if line > rows[heading[-1]][0])
+    return Layout(first_line, names, unnamed, tuple(notes))
 
 
 def _commonest(counts: list[int]) -> int:
@@ -106,7 +116,7 @@ def _find_top(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
     first = int(is_data.argmax())
     headers = [row for row in range(start, first) if word[row, numeric].any()]
     if headers:
-        return max(headers, key=lambda row: (len(set(grid[row]) - {""}), row)), True
+        return max(headers, key=lambda row: (count_names(grid[row]), row)), True
     if _is_header_of_numbers(grid[start:], word[start], numeric):
         return start, True
     while start and value[start - 1, numeric].any() and len(rows[start - 1][1]) == width:

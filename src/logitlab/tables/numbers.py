@@ -1,7 +1,7 @@
-"""Reading numbers however they are spelt."""
+"""Reading a column of numbers: a training column by itself, and a new one as that was read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,104 +9,149 @@ import pyarrow.compute as pc
 
 from ..base import limits
 from ..base.arrays import Floats, Mask
+from ..base.batching import thinned
 from ..base.errors import LogitlabError
 from ..base.wording import shorten
 from .cells import Cells, Mark, as_text, distinct_texts, is_text
+from .columns import DURATIONS, LIMITS, PERCENTAGES, TAGGED
+from .durations import HOURS, spelt_seconds, stored_seconds
+from .spelling import Spelling, spelling_of
+from .words import NO, NUMBER_BLANKS, TAGGED_BLANKS, YES
 
-# These mean "no value" in any column.
-BLANKS = frozenset(
-    {"", "?", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "(blank)", "--"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
-# These can be real levels of a category.
-NUMBER_BLANKS = BLANKS | {"na", "none", "nil", "missing", "unknown", "-", ".", "..", "–", "—"}
 
-_EXPONENT = r"(e[+-]?\d+)?$"
-_SPELT: dict[Mark, str] = {
-    "point": r"^[+-]?((\d+|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+)"
-    + _EXPONENT,
-    "comma": r"^[+-]?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?|,\d+)" + _EXPONENT,
-}
-_SIGNS = r" ?((us|r|a|c|hk|nz)?\p{Sc}|%|\b(usd|eur|gbp|chf|jpy|inr|cad|aud|kr)\b) ?"
+@dataclass(frozen=True)
+class Habits:
+    """How a training column spelt its numbers. That settles a new cell with two readings."""
+
+    mark: Mark | None = None  # where it is not known, each file decides
+    percent: float = 1.0  # what 1% is worth
+    signed: bool = False  # the cells had a percent sign
+    first_part: int | None = None  # of durations: the seconds that the 1 in `1:30` stands for
 
 
 @dataclass(frozen=True)
 class Numbers:
     values: Floats  # NaN for a blank or a stray
     strays: Mask  # cells that are neither a number nor a blank
-
-
-def _mask(array: Any) -> Mask:
-    return array.to_numpy(zero_copy_only=False)
-
-
-def _replace(texts: pa.Array, *rules: tuple[str, str]) -> pa.Array:
-    for pattern, replacement in rules:
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return texts
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """What each of some texts could be."""
-
-    bare: pa.Array  # without padding, currency and percent signs
-    blank: Mask
-    fits: dict[Mark, Mask]
-
-    @property
-    def number(self) -> Mask:
-        return (self.fits["point"] | self.fits["comma"]) & ~self.blank
-
-    @property
-    def mark(self) -> Mark | None:
-        """The decimal mark that most of the texts which fit only one of them use."""
-        lead = int(self.fits["point"].sum()) - int(self.fits["comma"].sum())
-        return None if lead == 0 else "point" if lead > 0 else "comma"
-
-
-def spelling_of(texts: pa.Array, blanks: tuple[str, ...] = ()) -> Spelling:
-    plain = pc.utf8_trim(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), " \t\r\n\0'\"")
-    words = [*NUMBER_BLANKS, *(word.strip().lower() for word in blanks)]
-    bare = _replace(
-        plain, (_SIGNS, ""), ("[−–-] ?", "-"), ("’", "'"), (r"^\((.+)\)$|^(\d.*)-$", r"-\1\2")
-    )
-    return Spelling(
-        bare,
-        _mask(pc.is_in(plain, pa.array(words, plain.type))),
-        {mark: _mask(pc.match_substring_regex(bare, pattern)) for mark, pattern in _SPELT.items()},
-    )
-
-
-def shown_mark(table: pa.Table) -> Mark | None:
-    """The decimal mark that the numeric columns show at the top of a table."""
-    top = table[: max(20, 20_000 // max(1, table.num_columns))]
-    texts = [chunk.cast(pa.string()) for c in top.columns if is_text(c) for chunk in c.chunks]
-    if not texts:
-        return None
-    spelling = spelling_of(pa.concat_arrays(texts).fill_null(""))
-    numeric = (spelling.number | spelling.blank).reshape(-1, len(top)).mean(axis=1) > 0.95
-    voters = numeric.repeat(len(top))
-    return replace(spelling, fits={mark: fit & voters for mark, fit in spelling.fits.items()}).mark
+    habits: Habits
+    reason: str  # what is unusual in how they were read
+    distinct: int | None = None  # of the values, if a few of such cells could be levels instead
 
 
 def read_numbers(cells: Cells, name: str) -> Numbers:
+    """With the spelling that the whole column shows."""
     column = cells.table[name]
-    values = _read_plain(column, cells.decimal)
-    if values is None:
-        numbers = _read_spelt(cells, name)
-        values, strays = numbers.values, numbers.strays
+    if (values := stored_seconds(column)) is not None:
+        return _checked(cells, name, values, None, Habits("point", first_part=HOURS), DURATIONS)
+    if (values := _read_plain(column, cells.decimal)) is not None:
+        habits = Habits(cells.decimal or "point", _worth_of_a_percent(values))
+        return _checked(cells, name, values, None, habits)
+
+    texts, rows = distinct_texts(column)
+    spelling = spelling_of(texts, cells.reading.blanks)
+    mark = cells.reading.decimal or spelling.mark or cells.decimal
+    values = spelling.values(mark or "point")
+    if mark is None:
+        _refuse_unclear(cells, name, np.abs(values - spelling.values("comma"))[rows] > 0)
+    habits, reason, distinct = Habits(mark or "point", _worth_of_a_percent(values)), "", None
+    if spelling.among(TAGGED_BLANKS).any():
+        reason = TAGGED
+    if 2 * spelling.percent[rows].sum() > spelling.number[rows].sum():
+        values, habits, reason = (
+            values / 100,
+            replace(habits, percent=0.01, signed=True),
+            PERCENTAGES,
+        )
     else:
-        strays = np.zeros(len(values), bool)
+        values = np.where(spelling.percent, values * habits.percent, values)
+    if spelling.limit.any():
+        reason, distinct = LIMITS, int((spelling.number & ~spelling.limit).sum())
+    if spelling.matches(":").sum() > spelling.number.sum():
+        values, first_part = spelt_seconds(texts, None)
+        values = np.where(spelling.values("point") == 0, 0, values)
+        habits, reason, distinct = replace(habits, first_part=first_part), DURATIONS, len(texts)
+    numbers = _checked(cells, name, values[rows], ~spelling.blank[rows], habits, reason)
+    return replace(numbers, distinct=distinct)
+
+
+def read_as_trained(
+    cells: Cells, name: str, habits: Habits, is_plausible: Callable[[Floats], Mask], words: bool
+) -> Floats:
+    """Each cell has one value, whatever stands beside it. With `words`, no and yes are 0 and 1."""
+    column, told = cells.table[name], cells.reading.decimal
+    mark = told or habits.mark or cells.decimal
+    values, filled, signed = stored_seconds(column), None, np.zeros(len(column), bool)
+    if values is None and (told or cells.shown in (None, mark) or not is_text(column)):
+        values = _read_plain(column, mark)
+    if values is None:
+        texts, rows = distinct_texts(column)
+        spelling = spelling_of(texts, cells.reading.blanks)
+        values, unclear = _by_habit(spelling, cells, habits.mark, is_plausible)
+        _refuse_unclear(cells, name, unclear[rows])
+        values = np.where(spelling.percent, values / (1 / habits.percent), values)
+        if habits.first_part:
+            values = np.where(spelling.number, values, spelt_seconds(texts, habits.first_part)[0])
+        if words:
+            values = np.select(
+                [spelling.number, spelling.among(NO), spelling.among(YES)], [values, 0, 1], np.nan
+            )
+        values, filled, signed = values[rows], ~spelling.blank[rows], spelling.percent[rows]
+    values = refuse_strays(cells, name, _checked(cells, name, values, filled, habits))
+    in_points = habits.signed & ~signed & ~is_plausible(values) & is_plausible(values / 100)
+    if in_points.any():
+        value = values[row := int(in_points.argmax())]
+        raise LogitlabError(
+            f"{cells.place(row, name)}: {value:g} has no percent sign, and the training file's "
+            f"values had. Write {value:g}% or {value / 100:g}."
+        )
+    return values
+
+
+def _by_habit(
+    spelling: Spelling, cells: Cells, habit: Mark | None, is_plausible: Callable[[Floats], Mask]
+) -> tuple[Floats, Mask]:
+    """The values, and the texts such as 1,234 on which the file and the training disagree."""
+    if told := cells.reading.decimal:
+        return spelling.values(told), np.zeros_like(spelling.blank)
+    shown = spelling.mark or cells.shown
+    mark = habit or shown or cells.decimal
+    usual = spelling.values(mark or "point")
+    other = spelling.values("point" if mark == "comma" else "comma")
+    twofold = np.abs(usual - other) > 0
+    values = np.where(np.isnan(usual), other, usual)
+    if shown == mark:
+        return values, twofold & (mark is None)
+    only_other = twofold & ~is_plausible(usual) & is_plausible(other)
+    if shown is None:
+        return values, only_other
+    return np.where(only_other, other, values), twofold & ~only_other
+
+
+def _worth_of_a_percent(values: Floats) -> float:
+    """In a column without percent signs, which holds either fractions or percentage points."""
+    sizes = np.abs(values[thinned(len(values), 1_000)])
+    return 0.01 if (sizes > 1).sum() < ((sizes > 0) & (sizes < 1)).sum() else 1.0
+
+
+def _checked(
+    cells: Cells,
+    name: str,
+    values: Floats,
+    filled: Mask | None,
+    habits: Habits,
+    reason: str = "",
+) -> Numbers:
+    """`filled` marks the cells that are not blank, if any of those may have given no value."""
+    strays = np.zeros(len(values), bool) if filled is None else filled & np.isnan(values)
     if cells.reading.blanks:  # a code such as -999 is a blank however it is spelt
         words = pa.array(cells.reading.blanks)
-        codes = _values(spelling_of(words), "point")
-        named = np.isin(values, codes)
+        named = np.isin(values, spelling_of(words).values("point"))
         if np.isinf(values).any():
-            named |= _mask(pc.is_in(as_text(column), words))
+            named |= pc.is_in(as_text(cells.table[name]), words).to_numpy()
         values = np.where(named, np.nan, values)
     huge = np.abs(values) > limits.LARGEST_NUMBER
-    return Numbers(np.where(huge, np.nan, values) if huge.any() else values, strays | huge)
+    values = np.where(huge, np.nan, values) if huge.any() else values
+    return Numbers(values, strays | huge, habits, reason)
 
 
 def _read_plain(column: pa.ChunkedArray, mark: Mark | None) -> Floats | None:
@@ -128,30 +173,19 @@ def _read_plain(column: pa.ChunkedArray, mark: Mark | None) -> Floats | None:
     trimmed = pc.ascii_trim_whitespace(column)
     if mark == "comma":
         trimmed = pc.replace_substring(trimmed, ",", ".")
-    blank = pc.is_in(pc.ascii_lower(trimmed), pa.array(list(NUMBER_BLANKS), column.type))
+    blank = pc.is_in(
+        pc.ascii_lower(trimmed), pa.array(list(NUMBER_BLANKS - TAGGED_BLANKS), column.type)
+    )
     return cast(pc.if_else(blank, None, trimmed))
 
 
-def _read_spelt(cells: Cells, name: str) -> Numbers:
-    texts, rows = distinct_texts(cells.table[name])
-    spelling = spelling_of(texts, cells.reading.blanks)
-    mark = cells.reading.decimal or spelling.mark or cells.decimal
-    values = _values(spelling, mark or "point")
-    if mark is None:
-        unclear = np.abs(values - _values(spelling, "comma")) > 0
-        if unclear.any():
-            row, flag = int(unclear[rows].argmax()), cells.reading.flag
-            raise LogitlabError(
-                f"{cells.place(row, name)}: {texts[rows[row]].as_py()!r} could have a decimal "
-                f"mark or a thousands mark. Set {flag}decimal=point or {flag}decimal=comma."
-            )
-    return Numbers(values[rows], (np.isnan(values) & ~spelling.blank)[rows])
-
-
-def _values(spelling: Spelling, mark: Mark) -> Floats:
-    fitting = pc.if_else(spelling.fits[mark] & ~spelling.blank, spelling.bare, None)
-    rules = [("[, '+]", "")] if mark == "point" else [("[. '+]", ""), (",", ".")]
-    return pc.cast(_replace(fitting, *rules), pa.float64()).to_numpy(zero_copy_only=False)
+def _refuse_unclear(cells: Cells, name: str, unclear: Mask) -> None:
+    if unclear.any():
+        row, flag = int(unclear.argmax()), cells.reading.flag
+        raise LogitlabError(
+            f"{cells.place(row, name)}: {cells.table[name][row].as_py()!r} could have a decimal "
+            f"mark or a thousands mark. Set {flag}decimal=point or {flag}decimal=comma."
+        )
 
 
 def refuse_strays(cells: Cells, name: str, numbers: Numbers, remedy: str = "") -> Floats:

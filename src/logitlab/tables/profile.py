@@ -32,7 +32,7 @@ def profile_of(cells: Cells, roles: Roles) -> Profile:
     findings = []
     classes: tuple[str, ...]
     if roles.target is None:
-        columns, values = type_columns(cells, roles, None, None, None)
+        columns, values, _ = type_columns(cells, roles, None, None, None)
         features = pd.DataFrame(values, index=range(rows), copy=False)
         labels, classes = np.zeros(rows, int), ("",)
         heading += cells.notes

@@ -14,13 +14,15 @@ from ..base.arrays import Floats, Ints
 from ..base.batching import thinned
 from ..base.errors import LogitlabError
 from ..base.wording import counted, listing
-from .cells import Cells, as_text, find_columns
-from .columns import Column, Kind
+from .cells import Cells, as_text, find_columns, match_names
+from .columns import READ_ANEW, Column, Kind
 from .dates import read_times
 from .kinds import Values, read_column
-from .labels import find_level, level_key, order_classes, read_levels, read_levels_and_merges
+from .labels import find_level, level_key, natural_order, order_classes, read_levels
+from .numbers import Habits, Numbers
+from .repeats import find_repeats
 
-_HASHED_CELLS = 50_000
+_HASHED_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -38,26 +40,31 @@ class Roles:
     missing: str
     zero_is_blank: tuple[str, ...]
     day_first: bool | None
-    group: str | None
+    group: str | None  # or auto
     time: str | None
 
 
 @dataclass(frozen=True)
 class Table:
     features: pd.DataFrame  # float64 and categorical columns
+    habits: dict[str, Habits]  # of the numeric ones
     labels: Ints
     classes: tuple[str, ...]
     target: str
     columns: tuple[Column, ...]  # the decision about every column of the source
     identifiers: pa.Table
     source_rows: Ints  # each row's position among the source's rows
+    positions: Ints  # the same from 1, counting empty rows too
     groups: Ints | None
+    groups_found: bool  # and not named by the user
     times: Floats | None
     references: dict[str, str]
     zero_is_missing: frozenset[str]
     notes: tuple[str, ...]
     hash: str  # of the values that are used, so equal for every spelling of a file
     rows_hash: str  # equal for tables of the same rows, whichever columns they use
+    column_hashes: tuple[str, ...]
+    read_anew: bool  # format version 1 may have read the same file otherwise
 
     @property
     def values(self) -> dict[str, Any]:
@@ -77,30 +84,33 @@ def find_target(typed: str | None, names: Sequence[str], setting: str = "dataset
 
 def build_table(cells: Cells, roles: Roles) -> Table:
     """The labelled rows of `cells`, with each column typed once for all of them."""
-    target = find_target(roles.target, cells.names)
-    group = roles.group and find_columns([roles.group], cells.names, "split.group")[0]
-    time = roles.time and find_columns([roles.time], cells.names, "split.time")[0]
-    source_hash = _sample_hash(cells)
-    labels, merged = read_levels_and_merges(cells, target)
+    target, column_hashes = find_target(roles.target, cells.names), _column_hashes(cells)
+    labels, remark = read_levels(cells, target)
     source_rows = np.flatnonzero(labels.codes >= 0)
-    notes = list(cells.notes)
-    if merged:
-        notes.append(f"In the target, merged {listing(merged, 4)}.")
+    notes = [*cells.notes, *([f"In the target, {remark}."] if remark else [])]
     if unlabelled := len(labels) - len(source_rows):
         notes.append(f"Dropped {counted(unlabelled, 'row')} without a label.")
         cells = cells.keep(labels.codes >= 0)
     labels = order_classes(labels[source_rows], target, roles.positive)
 
-    columns, values = type_columns(cells, roles, target, group, time)
+    group, repeats = None, None
+    if roles.group == "auto":
+        asked = match_names([*roles.columns, *roles.categorical, *roles.numeric], cells.names)
+        if repeats := find_repeats(cells, target, labels.codes, set(asked.values())):
+            group, notes = repeats.column, [*notes, repeats.note]
+    elif roles.group:
+        (group,) = find_columns([roles.group], cells.names, "split.group")
+    time = roles.time and find_columns([roles.time], cells.names, "split.time")[0]
+    columns, values, habits = type_columns(cells, roles, target, group, time)
     zeros = frozenset(find_columns(roles.zero_is_blank, cells.names, "dataset.zero_is_blank"))
-    for name in zeros.intersection(values):
-        if isinstance(numbers := values[name], np.ndarray):
-            values[name] = np.where(numbers == 0, np.nan, numbers)
+    for name in zeros.intersection(habits):
+        values[name] = np.where(values[name] == 0, np.nan, values[name])
     if not values:
         left_out = listing(f"{c.name} ({c.kind})" for c in columns if c.kind != "target")
         raise LogitlabError(f"No column is left to predict from. Left out: {left_out or 'none'}.")
     features = pd.DataFrame(values, copy=False)
 
+    groups = repeats.groups if repeats else None
     if roles.missing == "drop" and not (complete := features.notna().all(axis=1).to_numpy()).all():
         if not complete.any():
             raise LogitlabError(
@@ -108,44 +118,56 @@ def build_table(cells: Cells, roles: Roles) -> Table:
             )
         notes.append(f"Dropped {counted(int((~complete).sum()), 'row')} with a missing value.")
         features, cells = features[complete].reset_index(drop=True), cells.keep(complete)
-        labels, source_rows = (
-            order_classes(labels[complete], target, roles.positive),
-            source_rows[complete],
-        )
-
-    groups = _read_groups(cells, group) if group else None
+        labels = order_classes(labels[complete], target, roles.positive)
+        source_rows, groups = source_rows[complete], None if groups is None else groups[complete]
+    if group and not repeats:
+        groups = _read_groups(cells, group)
     times = read_times(cells, time, roles.day_first) if time else None
-    referenced = find_columns(list(roles.reference), cells.names, "dataset.reference")
-    references = dict(zip(referenced, roles.reference.values()))
-    for name, level in references.items():
-        levels = labels if name == target else values.get(name)
-        if not isinstance(levels, pd.Categorical):
-            raise LogitlabError(f"dataset.reference: add {name!r} to dataset.categorical first.")
-        references[name] = levels.categories[
-            find_level(level, list(levels.categories), f"dataset.reference.{name}")
-        ]
+    if times is not None and groups is not None:  # a group goes to the side of its first row
+        times = pd.Series(times).groupby(groups).transform("min").to_numpy()
+
+    in_any_order = (_sorted(features[name].array) for name in features)
     return Table(
         features=features,
+        habits=habits,
         labels=labels.codes.astype(np.int16),
         classes=tuple(labels.categories),
         target=target,
         columns=columns,
         identifiers=cells.table.select([c.name for c in columns if c.kind == "identifier"]),
         source_rows=source_rows,
+        positions=cells.positions,
         groups=groups,
+        groups_found=repeats is not None,
         times=times,
-        references=references,
+        references=_references(roles, cells.names, values | {target: labels}),
         zero_is_missing=zeros,
         notes=tuple(notes),
-        hash=_hash([labels, *(features[name].array for name in features), groups, times]),
-        rows_hash=_hash([source_rows, labels.codes, groups, times], source_hash),
+        hash=_hash([labels, *in_any_order, groups, times]),
+        rows_hash=_hash(
+            [source_rows, labels.codes, groups, times], "".join(column_hashes).encode()
+        ),
+        column_hashes=column_hashes,
+        read_anew=bool(cells.notes or remark) or any(c.reason in READ_ANEW for c in columns),
     )
+
+
+def _references(roles: Roles, names: Sequence[str], values: dict[str, Any]) -> dict[str, str]:
+    """Each column's reference level, as the table spells it."""
+    references = {}
+    referenced = find_columns(list(roles.reference), names, "dataset.reference")
+    for name, level in zip(referenced, roles.reference.values()):
+        if not isinstance(values.get(name), pd.Categorical):
+            raise LogitlabError(f"dataset.reference: add {name!r} to dataset.categorical first.")
+        levels = list(values[name].categories)
+        references[name] = levels[find_level(level, levels, f"dataset.reference.{name}")]
+    return references
 
 
 def type_columns(
     cells: Cells, roles: Roles, target: str | None, group: str | None, time: str | None
-) -> tuple[tuple[Column, ...], dict[str, Values]]:
-    """The decision about each column, and the values of those that enter the fit."""
+) -> tuple[tuple[Column, ...], dict[str, Any], dict[str, Habits]]:
+    """The decision about each column, and the values and habits of those in the fit."""
 
     def named(key: str) -> list[str]:
         names = find_columns(getattr(roles, key), cells.names, f"dataset.{key}")
@@ -179,29 +201,38 @@ def type_columns(
 
     with ThreadPoolExecutor(pa.cpu_count() if cells.table.num_rows > 50_000 else 1) as pool:
         typed = list(pool.map(read, cells.names))
-    values = {column.name: values for column, values in typed if values is not None}
-    return tuple(column for column, _ in typed), values
+    used = {column.name: read for column, read in typed if read is not None}
+    habits = {name: read.habits for name, read in used.items() if isinstance(read, Numbers)}
+    values = {
+        name: read.values if isinstance(read, Numbers) else read for name, read in used.items()
+    }
+    return tuple(column for column, _ in typed), values, habits
 
 
 def _read_groups(cells: Cells, name: str) -> Ints:
-    groups = read_levels(cells, name).codes
+    groups = read_levels(cells, name)[0].codes
     if (groups < 0).any():
         place = cells.place(int(groups.argmin()), name)
         raise LogitlabError(f"{place} is blank, and split.group needs a value in every row.")
     return groups
 
 
-def _sample_hash(cells: Cells) -> bytes:
-    """Of every column, so only a sample of the rows: it tells sources apart."""
+def _column_hashes(cells: Cells) -> tuple[str, ...]:
+    """Of every column, so only of a sample of the rows: these tell sources apart."""
     count = cells.table.num_rows
-    rows = np.arange(count)[thinned(count, max(20, _HASHED_CELLS // len(cells.names)))]
-    texts = [
-        as_text(
-            column.cast(pa.int64()) if pa.types.is_timestamp(column.type) else column
-        ).to_pylist()
-        for column in cells.table.take(rows).columns
-    ]
-    return hashlib.sha256(repr(texts).encode()).digest()
+    sample = cells.table.take(np.arange(count)[thinned(count, _HASHED_ROWS)])
+    columns = (c.cast(pa.int64()) if pa.types.is_timestamp(c.type) else c for c in sample.columns)
+    texts = (repr(as_text(column).to_pylist()).encode() for column in columns)
+    return tuple(hashlib.sha256(text).hexdigest()[:8] for text in texts)
+
+
+def _sorted(column: Any) -> Any:
+    """A file's own order of its levels is no part of its values."""
+    if not isinstance(column, pd.Categorical) or not column.ordered:
+        return column
+    return column.reorder_categories(
+        sorted(column.categories, key=lambda t: natural_order(level_key(t)))
+    )
 
 
 def _hash(columns: Sequence[object], start: bytes = b"") -> str:

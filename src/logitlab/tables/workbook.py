@@ -2,38 +2,76 @@
 
 import re
 import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from ..base import limits
-from ..base.errors import LogitlabError, first_line
-from ..base.wording import listing, suggest
-from .cells import Cells, Reading
-from .layout import SAMPLE_ROWS, find_layout, is_empty
+from ..base.errors import LogitlabError
+from ..base.wording import counted, listing, suggest
+from .cells import Cells, Reading, match_names
+from .layout import SAMPLE_ROWS, Row, find_layout, is_empty
 
 
 def read_workbook(path: Path, reading: Reading) -> Cells:
+    """Empty rows are kept, as rows of nulls."""
     if zipfile.is_zipfile(path):
         _check_size(path)
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            name, notes = _choose_sheet(book, reading)
-            sheet = book.get_sheet_by_name(name)
-            top = sheet.start[0] + 1 if sheet.start else 1
-            rows = list(enumerate(sheet.to_python(), top))
-    except CalamineError as error:
-        raise LogitlabError(f"The file is not a readable workbook: {first_line(error)}") from None
-    layout = find_layout([(n, list(map(_text, row))) for n, row in rows[:SAMPLE_ROWS]], reading)
-    data = [(n, row) for n, row in rows if n >= layout.first_line and not _is_empty(row)]
-    data = data[: max(0, len(data) - reading.footer)]
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        name, notes = _choose_sheet(book, reading)
+        sheet = _sheet(book, name)
+        rows, merges = _rows_of(*sheet)
+    layout = find_layout(_sample(rows), reading)
+    data = [(n, row) for n, row in rows if n >= layout.first_line]
+    filled = [at for at, (_, row) in enumerate(data) if not _is_empty(row)]
+    data = data[: filled[-reading.footer - 1] + 1] if len(filled) > reading.footer else []
     columns = [_column([row[i] for _, row in data]) for i in range(len(layout.names))]
     places = np.array([n for n, _ in data], int)
-    table = pa.table(columns, layout.names)
-    return Cells(table, places, reading, unnamed=layout.unnamed, notes=notes + layout.notes)
+    if merges:
+        notes += (f"Filled {counted(merges, 'range')} of merged cells.",)
+    table, notes = pa.table(columns, layout.names), notes + layout.notes
+    return Cells(table, places, places, reading, shown="point", unnamed=layout.unnamed, notes=notes)
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> tuple[CalamineSheet, list[Any]]:
+    """With its ranges of merged cells, which the library cannot give for OpenDocument."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges
+
+
+def _rows_of(
+    sheet: CalamineSheet, ranges: list[Any], most: int | None = None
+) -> tuple[list[Any], int]:
+    """Numbered rows in which each merged cell fills its range, and how many did."""
+    top, left = sheet.start or (0, 0)
+    grid, merges = sheet.to_python(nrows=most), 0
+    for (first_row, first), (last_row, last) in ranges:
+        covered = grid[first_row - top : last_row - top + 1] if first_row >= top else []
+        if not covered or not 0 <= first - left < len(covered[0]):
+            continue
+        is_title = last > first and sum(cell != "" for cell in covered[0]) == 1
+        value, span = covered[0][first - left], slice(first - left, last - left + 1)
+        for row in () if is_title else covered:
+            row[span] = [value] * len(row[span])
+        merges += not is_title
+    return list(enumerate(grid, top + 1)), merges
+
+
+def _sample(rows: Sequence[tuple[int, list[Any]]]) -> list[Row]:
+    return [(number, list(map(_text, row))) for number, row in rows[:SAMPLE_ROWS]]
 
 
 def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[str, tuple[str, ...]]:
@@ -51,10 +89,22 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[str, tuple[
         raise LogitlabError("The workbook has no sheets.")
     if len(names) == 1:
         return names[0], ()
-    sheets = map(book.get_sheet_by_name, names)
-    name = next((s.name for s in sheets if s.width > 1 and s.height > 1), names[0])
+    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    name = max(visible or names, key=lambda name: _merit(*_sheet(book, name), reading))
     others = listing(repr(other) for other in names if other != name)
     return name, (f"Read the sheet {name!r}; {reading.flag}sheet can pick {others}.",)
+
+
+def _merit(sheet: CalamineSheet, ranges: list[Any], reading: Reading) -> tuple[int, bool]:
+    """How many wanted names its header has, and whether it holds a table at all."""
+    try:  # with no hint of the names, since a codebook lists them too
+        sample = _sample(_rows_of(sheet, ranges, SAMPLE_ROWS)[0])
+        layout = find_layout(sample, replace(reading, expected=()))
+    except LogitlabError:
+        return 0, False
+    heading = [cell for line, cells in sample if line < layout.first_line for cell in cells]
+    names = list(dict.fromkeys([*layout.names, *heading]))
+    return len(match_names(reading.expected, names)), sheet.width > 1
 
 
 def _check_size(path: Path) -> None:

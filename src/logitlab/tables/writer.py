@@ -3,10 +3,12 @@
 import csv
 import io
 import itertools
+import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +20,10 @@ from ..base.errors import LogitlabError
 from ..base.files import replacing
 from .cells import is_text
 
+_NOT_TABLES = (
+    ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".gz", ".zip", ".tsv", ".feather", ".dta", ".sav",
+    ".db", ".db-journal", ".db-wal", ".sqlite", ".yaml", ".yml", ".py", ".html",
+)  # fmt: skip
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$|^[+-]$"
 
@@ -57,16 +63,36 @@ def csv_bytes(columns: dict[str, Sequence[Any]] | pa.Table) -> bytes:
     return file.getvalue()
 
 
-def check_output(path: Path, *inputs: str | None) -> None:
-    for source in filter(None, inputs):
-        if Path(source).expanduser().resolve() == path.expanduser().resolve():
-            raise LogitlabError(
-                f"{path} is an input. Writing to it would destroy it; name another file."
-            )
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".gz", ".tsv"):
+def check_output(path: Path, source: str | None) -> None:
+    """Refuse to write over the input, which may be `-`, or over anything that is not a table."""
+    target = path.expanduser().resolve()
+    if source is not None and _is_within(target, source):
+        raise LogitlabError(
+            f"{path} is an input. Writing to it would destroy it; name another file."
+        )
+    suffix = path.suffix.lower()
+    if suffix in _NOT_TABLES or (suffix not in (".csv", ".parquet") and _is_binary(target)):
         raise LogitlabError(f"Cannot write {path.name}: name a .csv or .parquet file.")
-    if not path.expanduser().resolve().parent.is_dir():
+    if "mlartifacts" in target.parts:
+        raise LogitlabError(f"Cannot write {path}: that folder belongs to the store.")
+    if not target.parent.is_dir():
         raise LogitlabError(f"Cannot write {path}: there is no folder {path.parent}.")
+
+
+def _is_within(target: Path, source: str) -> bool:
+    with suppress(OSError):  # what does not exist cannot be destroyed
+        if source == "-":
+            return os.path.samestat(os.fstat(0), target.stat())
+        read = Path(source).expanduser().resolve()
+        return target.is_relative_to(read) or target.samefile(read)
+    return False
+
+
+def _is_binary(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"\0" in file.read(4096)
 
 
 def write_tables(tables: Iterator[pa.Table], path: Path | None) -> None:

@@ -6,7 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .store import quiet_mlflow
+from .records import markdown
+from .store import patiently, quiet_mlflow
+from .tags import DESCRIPTION
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -16,11 +18,17 @@ _PACKAGE = Path(__file__).parents[1]
 _CARRIED = ("base", "tables", "model")
 REQUIREMENTS = (
     "charset-normalizer", "mlflow", "numpy", "pandas", "psutil", "pyarrow", "pydantic",
-    "python-calamine",
+    "pyreadstat", "python-calamine", "scipy",
 )  # fmt: skip
 
 
-def save_model(folder: Path, model_json: bytes, identity: Any = None) -> None:
+def save_model(folder: Path, model_json: bytes, identity: Any = None) -> str:
+    """Gives the model's description, which most models do not need."""
+    from ..model.stored import MODEL_JSON
+    from .serving import advice_on, signature_of
+
+    model = MODEL_JSON.read(model_json)
+    advice = advice_on(model)
     modules = sorted(path for layer in _CARRIED for path in (_PACKAGE / layer).rglob("*.py"))
     sources = {path.relative_to(_PACKAGE).as_posix(): path.read_bytes() for path in modules}
     # Named by its content, since MLflow uses any package of that name that is already imported.
@@ -40,7 +48,10 @@ def save_model(folder: Path, model_json: bytes, identity: Any = None) -> None:
             code_paths=[str(Path(scratch, package))],
             pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
             mlflow_model=identity,
+            signature=signature_of(model),
+            metadata={"description": advice} if advice else None,
         )
+    return advice
 
 
 def log_model(client: "MlflowClient", run_id: str, model_json: bytes) -> None:
@@ -49,9 +60,11 @@ def log_model(client: "MlflowClient", run_id: str, model_json: bytes) -> None:
     from mlflow.models import Model
 
     experiment_id = client.get_run(run_id).info.experiment_id
-    model_id = client.create_logged_model(experiment_id, "model", run_id).model_id
+    model_id = patiently(client.create_logged_model, experiment_id, "model", run_id).model_id
     with tempfile.TemporaryDirectory() as scratch:
-        save_model(Path(scratch, "model"), model_json, Model(run_id=run_id, model_id=model_id))
+        identity = Model(run_id=run_id, model_id=model_id)
+        if advice := save_model(Path(scratch, "model"), model_json, identity):
+            client.set_logged_model_tags(model_id, {DESCRIPTION: markdown([advice])})
         client.log_model_artifacts(model_id, str(Path(scratch, "model")))
-    client.log_outputs(run_id, [LoggedModelOutput(model_id, step=0)])
+    patiently(client.log_outputs, run_id, [LoggedModelOutput(model_id, step=0)])
     client.finalize_logged_model(model_id, "READY")

@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..base.errors import LogitlabError
 from ..base.wording import listing
 from .store import Store
-from .tags import BEST, KIND, PARENT, SWEPT
+from .tags import BEST, KIND, PARENT, SWEPT, USER
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -69,11 +69,10 @@ def _search(
     return [_stored(run) for run in (page() if most else _pages(page))]
 
 
-def search(
-    store: Store, experiment_id: str, where: str, order: str | None = None, most: int | None = None
-) -> list[StoredRun]:
+def search(store: Store, experiment_id: str, where: str) -> list[StoredRun]:
+    """All that match, the newest first."""
     with store.client() as client:
-        return _search(client, [experiment_id], where, order, most)
+        return _search(client, [experiment_id], where, None, None)
 
 
 def children(store: Store, parent: StoredRun) -> list[StoredRun]:
@@ -88,26 +87,20 @@ def experiments(store: Store) -> dict[str, str]:
 
 
 def find_run(store: Store, reference: str) -> StoredRun:
-    """By id, by the start of one, or `latest`: the last training run or sweep that finished."""
+    """By id, by the start of one, or `latest`: the user's last training run or sweep to finish."""
     if reference != "latest" and not re.fullmatch("[0-9a-f]{1,32}", reference):
         raise LogitlabError(f"{reference!r} is not a file, a run id, the start of one, or latest.")
     if reference.isdigit() and len(reference) < 4:
         raise LogitlabError(
             f"{reference} looks like a rank. Give the id from the table's run column."
         )
+    if reference == "latest":
+        wheres = [
+            f"attributes.status = 'FINISHED' and tags.`{KIND}` = '{k}'" for k in ("run", "sweep")
+        ]
+        return max(_latest(store, wheres, "end_time", "finished run"), key=lambda run: run.ended)
     ids = list(experiments(store).values())
     with store.client() as client:
-        if reference == "latest":
-            finished = "attributes.status = 'FINISHED' and tags.`{}` = '{}'"
-            order = "attributes.end_time DESC"
-            found = [
-                run
-                for kind in ("run", "sweep")
-                for run in _search(client, ids, finished.format(KIND, kind), order, 1)
-            ]
-            if not found:
-                raise LogitlabError(f"The store {store} has no finished run.")
-            return max(found, key=lambda run: run.ended)
         found = _search(client, ids, f"attributes.run_id LIKE '{reference}%'", None, 5)
     if not found:
         raise LogitlabError(f"The store {store} has no run {reference}.")
@@ -122,12 +115,19 @@ def find_sweep(store: Store, reference: str) -> StoredRun:
         if (run := find_run(store, reference)).kind != "sweep":
             raise LogitlabError(f"Run {run.id[:8]} ({run.name}) is not a sweep.")
         return run
-    ids = list(experiments(store).values())
+    return _latest(store, [f"tags.`{KIND}` = 'sweep'"], "start_time", "sweep")[0]
+
+
+def _latest(store: Store, wheres: Sequence[str], time: str, what: str) -> list[StoredRun]:
+    """The user's last for each filter. Failing that anyone's, in a store on this disk."""
+    ids, own = list(experiments(store).values()), f" and tags.`{USER}` = '{store.user}'"
     with store.client() as client:
-        found = _search(client, ids, f"tags.`{KIND}` = 'sweep'", "attributes.start_time DESC", 1)
-    if not found:
-        raise LogitlabError(f"The store {store} has no sweep.")
-    return found[0]
+        for whose in (own, "") if store.path else (own,):
+            pages = (_search(client, ids, w + whose, f"attributes.{time} DESC", 1) for w in wheres)
+            if found := [run for page in pages for run in page]:
+                return found
+    of_user = "" if store.path else f" of the user {store.user}. Give a run's id"
+    raise LogitlabError(f"The store {store} has no {what}{of_user}.")
 
 
 def find_trained(store: Store, reference: str, finished: bool = True) -> StoredRun:

@@ -9,7 +9,8 @@ from typing import TypeVar
 from ..base.errors import Interrupted, LogitlabError, describe
 from ..base.processes import Inline, start_pool
 from ..base.types import Curves
-from . import reading, sqlite, views, writing
+from . import internals, reading, views, writing
+from .ownership import claim
 from .reading import StoredRun
 from .records import Heading, Record, markdown
 from .store import Store, quiet_mlflow
@@ -24,7 +25,7 @@ def writer_process(prepared: Callable[[], None]) -> Executor:
 
 def _prepare_writer(prepared: Callable[[], None]) -> None:
     with quiet_mlflow():
-        sqlite.import_backend()
+        internals.import_backend()
     prepared()
 
 
@@ -36,8 +37,8 @@ class Recorder:
     ) -> None:
         """Starts to open the experiment of this name, or else takes that of the run `within`."""
         self.store, self._writer = store, writer
-        self._experiment = (
-            Inline().submit(str, within.experiment_id)
+        self._experiment: Future[tuple[str, ...]] = (
+            Inline().submit(tuple, (within.experiment_id, ""))
             if within
             else self._submit(writing.open_experiment, experiment)
         )
@@ -45,7 +46,14 @@ class Recorder:
 
     @property
     def experiment_id(self) -> str:
-        return self._experiment.result()
+        return self._experiment.result()[0]
+
+    @property
+    def notes(self) -> list[str]:
+        """A database elsewhere holds no files, and the user should know what does."""
+        location = self._experiment.result()[1]
+        is_remote = self.store.is_database and not self.store.path
+        return [f"The files of these runs go to {location}."] if is_remote and location else []
 
     @property
     def run_id(self) -> str:
@@ -56,7 +64,7 @@ class Recorder:
         """The run is RUNNING until `finish`. If the block ends first, it is FAILED or KILLED."""
         self._heading, self._is_open = heading, True
         self._run = (
-            self._submit(writing.reopen_run, resumed.id)
+            self._submit(claim, resumed)
             if resumed
             else self._submit(writing.start_run, self.experiment_id, heading)
         )
@@ -77,10 +85,10 @@ class Recorder:
         return self._submit(writing.add_runs, self.experiment_id, runs)
 
     def keep_finished_children(self, parent: StoredRun) -> list[StoredRun]:
-        """The others are deleted, since a resumed sweep runs them again."""
+        """The others are retired, since a resumed sweep runs them again."""
         children = self._submit(reading.children, parent).result()
-        unfinished = [run.id for run in children if run.status != "FINISHED"]
-        self._submit(writing.delete_runs, unfinished).result()
+        unfinished = [run for run in children if run.status != "FINISHED"]
+        self._submit(writing.retire_runs, unfinished).result()
         return [run for run in children if run.status == "FINISHED"]
 
     def save_view(self, metric: str, ascending: bool, keys: Sequence[str]) -> str:

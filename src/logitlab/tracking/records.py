@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
@@ -15,7 +15,7 @@ from ..base.types import Curves, Files
 from ..base.version import __version__
 from ..base.wording import shorten
 from ..config.plan import Trial
-from ..config.sameness import digest, held_out_key, setting_key
+from ..config.sameness import held_out_key, setting_key
 from ..config.stored import CONFIG_YAML, to_params, to_yaml
 from . import tags
 from .reading import StoredRun
@@ -61,7 +61,6 @@ def trial_heading(
         tags.TRIAL: trial.key,
         tags.SETTING: setting_key(config, table.hash),
         tags.HELD_OUT: held_out,
-        tags.DATA_KEY: digest([data, held_out]),
         tags.DATA: data,
         tags.DATA_HASH: table.hash,
         **_versions(),
@@ -72,9 +71,9 @@ def trial_heading(
     return Heading(name, to_params(config), labels, {CONFIG_YAML: to_yaml(config, table.hash)})
 
 
-def trained_record(trained: "Trained") -> Record:
+def trained_record(trained: "Trained", notes: Sequence[str] = ()) -> Record:
     results = trained.results
-    description = markdown([*results.verdict, *results.warnings])
+    description = markdown([*results.verdict, *results.warnings, *notes])
     return Record("FINISHED", description, results.metrics, results.training.curves, trained.files)
 
 

@@ -1,9 +1,6 @@
 """The recorder's writes. A run becomes FINISHED only after all of it is stored."""
 
-import getpass
-import os
 import shutil
-import socket
 import tempfile
 import time
 import uuid
@@ -16,11 +13,13 @@ from typing import TYPE_CHECKING
 from ..base.errors import LogitlabError, describe
 from ..base.types import Files
 from ..base.wording import shorten
-from . import sqlite
+from . import internals
 from .models import log_model
+from .ownership import is_alive, this_process
+from .reading import StoredRun
 from .records import REPORT_HTML, Heading, Record
-from .store import Store
-from .tags import DESCRIPTION, OWNER
+from .store import Store, patiently
+from .tags import DESCRIPTION, OWNER, USER
 from .views import save_experiment_view
 
 if TYPE_CHECKING:
@@ -30,17 +29,19 @@ if TYPE_CHECKING:
 RESCUE_FOLDER = "logitlab-unsaved"
 
 
-def open_experiment(store: Store, name: str) -> str:
-    """The experiment's id. It is made if need be, and its dead runs are marked as such."""
+def open_experiment(store: Store, name: str) -> tuple[str, str]:
+    """The experiment's id, and the place of its files.
+
+    It is made if need be, and its dead runs are marked as such.
+    """
     store.open(create=True)
     with store.client() as client:
         from mlflow.exceptions import MlflowException
 
         if (experiment := client.get_experiment_by_name(name)) is None:
             try:
-                location = sqlite.artifact_root(store.path) if store.path else None
                 kind = {"mlflow.experimentKind": "custom_model_development"}
-                client.create_experiment(name, location, kind)
+                patiently(client.create_experiment, name, store.artifact_root, kind)
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another run was quicker
                     raise
@@ -53,42 +54,26 @@ def open_experiment(store: Store, name: str) -> str:
                 f"restore it: MLFLOW_TRACKING_URI='{uri}' mlflow experiments restore -x "
                 f"{experiment.experiment_id}"
             )
+        location = experiment.artifact_location
+        if store.is_database and location.startswith("mlflow-artifacts:"):
+            raise LogitlabError(
+                f"The experiment {name!r} keeps its files behind an MLflow server. Set "
+                "tracking.uri to that server's URL, or set tracking.experiment=ANOTHER_NAME."
+            )
+        if store.path:
+            internals.adopt_if_lost(store.path, experiment.experiment_id, location)
         for run in client.search_runs([experiment.experiment_id], "attributes.status = 'RUNNING'"):
             if is_alive(run.data.tags.get(OWNER, "")) is False:
                 client.set_terminated(run.info.run_id, "KILLED")
-        return str(experiment.experiment_id)
-
-
-def is_alive(owner: str) -> bool | None:
-    """Whether the process that writes a run still exists; None if it is on another machine."""
-    import psutil
-
-    host, _, process = owner.rpartition(":")
-    if host != socket.gethostname():
-        return None
-    try:
-        return psutil.Process(int(process)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def _owner() -> dict[str, str]:
-    return {OWNER: f"{socket.gethostname()}:{os.getpid()}"}
+        return str(experiment.experiment_id), location
 
 
 def start_run(store: Store, experiment_id: str, heading: Heading) -> str:
     with store.client() as client:
-        run_id = _create(client, experiment_id, heading)
+        run_id = _create(client, store, experiment_id, heading)
         client.log_batch(run_id, params=_params(heading), synchronous=True)
         _log_files(client, run_id, heading.files)
         return run_id
-
-
-def reopen_run(store: Store, run_id: str) -> str:
-    with store.client() as client:
-        client.set_tag(run_id, OWNER, _owner()[OWNER])
-        client.update_run(run_id, "RUNNING")
-    return run_id
 
 
 def finish_run(
@@ -116,7 +101,7 @@ def add_runs(store: Store, experiment_id: str, runs: Sequence[tuple[Heading, Rec
     try:
         with store.client() as client:
             for heading, record in runs:
-                run_id = _create(client, experiment_id, heading)
+                run_id = _create(client, store, experiment_id, heading)
                 _log(client, store, run_id, record, _params(heading))
                 client.set_terminated(run_id, record.status)
                 run_ids.append(run_id)
@@ -138,19 +123,25 @@ def publish_run(store: Store, run_id: str, report: bytes, model: bytes) -> None:
             log_model(client, run_id, model)
 
 
-def delete_runs(store: Store, run_ids: Sequence[str]) -> None:
+def retire_runs(store: Store, runs: Sequence[StoredRun]) -> None:
+    """Delete them, or without the right to do so leave them as they ended."""
     with store.client() as client:
-        for run_id in run_ids:
-            client.delete_run(run_id)
+        from mlflow.exceptions import MlflowException
+
+        for run in runs:
+            try:
+                client.delete_run(run.id)
+            except MlflowException:
+                if run.status == "RUNNING":
+                    client.set_terminated(run.id, "KILLED")
 
 
-def _create(client: "MlflowClient", experiment_id: str, heading: Heading) -> str:
-    tags = heading.tags | _owner()
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        tags["mlflow.user"] = getpass.getuser()
-    return str(
-        client.create_run(experiment_id, tags=tags, run_name=shorten(heading.name, 240)).info.run_id
+def _create(client: "MlflowClient", store: Store, experiment_id: str, heading: Heading) -> str:
+    tags = heading.tags | {OWNER: this_process(), USER: store.user}
+    run = patiently(
+        client.create_run, experiment_id, tags=tags, run_name=shorten(heading.name, 240)
     )
+    return str(run.info.run_id)
 
 
 def _params(heading: Heading) -> "list[Param]":
@@ -168,7 +159,7 @@ def _log(
     points = [(key, value, 0) for key, value in record.metrics.items()]
     if store.path and record.curves:
         history = record.curves.items()
-        sqlite.insert_metrics(
+        internals.insert_metrics(
             store.path,
             (
                 (run_id, key, v, now, step)

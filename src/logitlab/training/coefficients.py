@@ -29,11 +29,12 @@ def coefficient_map(encoder: Encoder) -> CoefficientMap:
     coefficients = [_INTERCEPT, *(row for term in encoder.terms for row in term.coefficients())]
     weights = [0, *(at for block in encoder.blocks for at in range(block.start, block.stop))]
     row_of = {coefficient.product: row for row, coefficient in enumerate(coefficients)}
+    weighted = [row for row, coefficient in enumerate(coefficients) if coefficient.expansion]
     entries = [
         (amount, row_of[product], weight)
-        for coefficient, weight in zip(coefficients, weights)
-        for product, amount in coefficient.expansion.items()
+        for row, weight in zip(weighted, weights)
+        for product, amount in coefficients[row].expansion.items()
     ]
     amounts, rows, columns = zip(*entries)
-    matrix = scipy.sparse.csr_array((amounts, (rows, columns)), (encoder.width, encoder.width))
-    return CoefficientMap(coefficients, matrix, np.argsort(weights))
+    matrix = scipy.sparse.csr_array((amounts, (rows, columns)), (len(coefficients), encoder.width))
+    return CoefficientMap(coefficients, matrix, np.array(weighted)[np.argsort(weights)])

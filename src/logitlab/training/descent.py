@@ -1,19 +1,18 @@
 """Training a stack on one fold through a Lightning Trainer, beside each trial's exact optimum."""
 
-import logging
 import math
 import signal
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch import Trainer
 
 from ..base.errors import Interrupted
+from ..base.quiet import quiet_loggers
 from ..config import schema
 from ..config.schema import Config
-from ..solver.devices import choose_device
+from ..solver.devices import choose_device, only_on
 from ..solver.newton import Iterate, solve
 from .datamodule import DataModule
 from .stack import Stack
@@ -102,7 +101,11 @@ def _run(stopping: Stopping) -> None:
     module = stopping.module
     interrupt_handler = signal.getsignal(signal.SIGINT)
     try:
-        with _quiet_lightning():
+        with (
+            quiet_loggers("lightning.pytorch", "lightning.fabric"),  # tips for deep networks
+            warnings.catch_warnings(action="ignore"),
+            only_on(module.data.train_rows.labels.device),
+        ):
             trainer = Trainer(
                 accelerator=module.data.train_rows.labels.device.type,
                 devices=1,
@@ -117,18 +120,3 @@ def _run(stopping: Stopping) -> None:
         if interrupt_handler and signal.getsignal(signal.SIGINT) is not interrupt_handler:
             signal.signal(signal.SIGINT, interrupt_handler)
         raise Interrupted(stopping.curves(0)) from None
-
-
-@contextmanager
-def _quiet_lightning() -> Iterator[None]:
-    """Lightning's banners, tips and warnings concern deep networks."""
-    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        for logger, level in zip(loggers, levels):
-            logger.setLevel(level)

@@ -16,6 +16,8 @@ from ..model.fitted import Model, fitted_terms
 from .thresholds import choose_threshold
 from .values import FoldFit, Redundancy
 
+_PARTS = 5
+
 
 def finalize(
     weights: Floats,
@@ -34,15 +36,36 @@ def finalize(
     return _tuned(model, config.threshold_rule, held_out)
 
 
-def finalize_folds(folds: Sequence[FoldFit], config: Config) -> Sequence[FoldFit]:
-    """A fold's threshold is tuned on the other folds, so that its own labels have no say."""
-    if not (rule := config.threshold_rule):
+def finalize_held_out(
+    model: Model, folds: Sequence[FoldFit], config: Config, problem: Problem
+) -> Sequence[FoldFit]:
+    """The models that score the folds, or else parts of the validation rows.
+
+    Each has a threshold that was tuned on the others' rows, so that its own labels have no say.
+    """
+    rule, val = config.threshold_rule, problem.final.val
+    if val:
+        folds = [FoldFit(model, part, 0) for part in (_parts_of(val) if rule else [val])]
+    if not rule:
         return folds
     held_out = [_log_odds(fold.model, fold.held_out) for fold in folds]
-    return [
-        replace(fold, model=_tuned(fold.model, rule, held_out[:own] + held_out[own + 1 :]))
-        for own, fold in enumerate(folds)
-    ]
+    finished = []
+    for own, fold in enumerate(folds):
+        others = held_out[:own] + held_out[own + 1 :]
+        if len({label for labels, _ in others for label in np.unique(labels)}) == 2:
+            finished.append(replace(fold, model=_tuned(fold.model, rule, others)))
+        else:  # all that is known without its own rows
+            finished.append(replace(fold, model=replace(fold.model, threshold=0.5)))
+    return finished
+
+
+def _parts_of(rows: Part) -> list[Part]:
+    """Stratified, or of whole groups."""
+    in_turn = rows.labels.argsort(kind="stable").argsort()
+    if rows.groups is not None:
+        in_turn = np.unique(rows.groups, return_inverse=True)[1]
+    parts = (np.flatnonzero(in_turn % _PARTS == part) for part in range(_PARTS))
+    return [rows.take(part) for part in parts if len(part)]
 
 
 def untuned_model(weights: Floats, config: Config, fold: Fold, facts: Facts) -> Model:

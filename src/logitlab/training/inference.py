@@ -1,6 +1,7 @@
-"""What the data can and cannot determine: redundant terms, separation and standard errors."""
+"""What the data can and cannot determine: separation and standard errors."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,31 +9,12 @@ from torch import Tensor
 
 from ..base.arrays import Floats
 from ..config.schema import Config
-from ..solver.curvature import LARGEST_MATRIX, hessian, representative_sample
-from ..solver.objective import Binary, Objective
+from ..solver.curvature import LARGEST_MATRIX, hessian, representative_sample, scaled_cholesky
+from ..solver.objective import Objective
 from .coefficients import CoefficientMap, coefficient_map
 from .datamodule import DataModule
+from .redundancy import SAMPLE_ROWS, find_redundancy
 from .values import Inference, Optimum, Redundancy
-
-_SAMPLE_ROWS = 100_000  # enough for a figure that is labelled approximate
-
-
-def find_redundancy(objective: Objective, coefficients: CoefficientMap) -> Redundancy | None:
-    """Of an objective, only its rows matter here, and whether it has a penalty."""
-    rows, exact = objective.rows, objective.unpenalised
-    if rows.matrix.width > LARGEST_MATRIX:
-        return None
-    sample = rows if exact else representative_sample(rows, _SAMPLE_ROWS, 2)
-    gram = hessian(Binary(), sample, rows.labels.new_zeros(1, rows.matrix.width)).cpu()
-    is_reference = np.array([coefficients.rows[row].is_reference for row in coefficients.of_weight])
-    candidates, references = np.flatnonzero(~is_reference), np.flatnonzero(is_reference)
-    pivots = _scaled_cholesky(gram[candidates][:, candidates])[0].diagonal().square().numpy()
-    kept, redundant = candidates[pivots >= 1e-9], candidates[pivots < 1e-9]
-    combinations = None
-    if exact and len(redundant):
-        dropped = np.concatenate([redundant, references])
-        combinations = torch.linalg.solve(gram[kept][:, kept], gram[kept][:, dropped]).numpy()
-    return Redundancy(kept, redundant, references, combinations)
 
 
 class Inferences:
@@ -81,49 +63,44 @@ def _infer(
     index = torch.from_numpy(np.flatnonzero(free))
 
     def covariance_at(point: Tensor) -> Tensor:
-        sample = rows if unpenalised else representative_sample(rows, _SAMPLE_ROWS, family.classes)
+        sample = rows if unpenalised else representative_sample(rows, SAMPLE_ROWS, family.classes)
         matrix = hessian(family, sample, point)
         matrix.diagonal().add_(objective.penalty.l2.view(-1))
-        factor, scale = _scaled_cholesky(matrix.cpu()[index][:, index])
+        factor, scale = scaled_cholesky(matrix.cpu()[index][:, index])
         covariance = torch.zeros(matrix.shape, dtype=matrix.dtype)
         covariance[index[:, None], index] = torch.cholesky_inverse(factor) * scale * scale[:, None]
         return covariance
 
+    to_coefficients = coefficients.from_weights
+    if redundancy.moves is not None:
+        to_coefficients = to_coefficients @ redundancy.moves
+
+    def errors_from(covariance: Tensor) -> Floats:
+        return _standard_errors(covariance.numpy() / len(rows), to_coefficients, reference)
+
     covariance = covariance_at(weights)
-    errors = _standard_errors(
-        covariance.numpy() / len(rows), coefficients, family.outputs, reference
-    )
+    errors = errors_from(covariance)
+    if redundancy.moves is not None:
+        errors[:, coefficients.of_weight[redundancy.redundant]] = np.nan
     if not unpenalised:
         return inference(errors, None)
-    errors[:, coefficients.of_weight[redundancy.redundant]] = np.nan
 
     # At an optimum a Newton step is nil. On separated rows it moves the logits by about 1 for ever.
     step = (covariance @ objective.evaluate(weights)[1].cpu().view(-1)).view_as(weights)
-    if optimum.value > 1e-8 and rows.matrix.times(step.to(weights.device)).abs().max() < 1e-3:
+    moved = rows.matrix.times(step.to(weights.device)).abs()
+    # A far-off row has a vast logit, which rounding alone moves.
+    allowed = 1e-3 + 1e-6 * rows.matrix.times(weights).abs()
+    if optimum.value > 1e-8 and (moved < allowed).all():
         return inference(errors, None)
-    at_start = covariance_at(objective.null_weights()).numpy() / len(rows)
-    runaway = errors > 300 * _standard_errors(at_start, coefficients, family.outputs, reference)
+    runaway = errors > 300 * errors_from(covariance_at(objective.null_weights()))
     errors[runaway | (optimum.value <= 1e-8)] = np.nan
     return inference(errors, np.flatnonzero(runaway.any(axis=0)))
 
 
-def _scaled_cholesky(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    """The factor of the matrix scaled to a unit diagonal, and that scale."""
-    scale = matrix.diagonal().clamp(min=1e-200).rsqrt()
-    scaled = matrix * scale * scale[:, None]
-    for ridge in 10.0 ** np.arange(-14, 1):
-        scaled.diagonal().add_(ridge)
-        factor, failed = torch.linalg.cholesky_ex(scaled)
-        if not failed:
-            break
-    return factor, scale
-
-
-def _standard_errors(
-    covariance: Floats, coefficients: CoefficientMap, outputs: int, reference: int
-) -> Floats:
-    to_units = coefficients.from_weights
-    blocks = covariance.reshape(outputs, to_units.shape[1], outputs, -1).transpose(0, 2, 1, 3)
+def _standard_errors(covariance: Floats, to_coefficients: Any, reference: int) -> Floats:
+    width = to_coefficients.shape[1]
+    outputs = len(covariance) // width
+    blocks = covariance.reshape(outputs, width, outputs, width).transpose(0, 2, 1, 3)
     r = reference
     contrasts = (
         [blocks[0, 0]]
@@ -134,5 +111,7 @@ def _standard_errors(
             if k != r
         ]
     )
-    variances = np.array([to_units.multiply(to_units @ c).sum(axis=1) for c in contrasts])
+    variances = np.array(
+        [to_coefficients.multiply(to_coefficients @ c).sum(axis=1) for c in contrasts]
+    )
     return np.sqrt(np.where(variances > 0, variances, np.nan))

@@ -11,7 +11,7 @@ from .coefficients import coefficient_map
 from .datamodule import Block, DataModule
 from .finalize import finalize
 from .fit import cross_validate
-from .inference import find_redundancy
+from .redundancy import find_redundancy
 from .stack import CURVES, Stack
 from .values import FitFailure
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
+import scipy.sparse
 
 from ..base.arrays import Floats, Ints
 from ..base.types import Curves
@@ -46,19 +46,12 @@ class Redundancy:
 
     kept: Ints
     redundant: Ints
-    references: Ints
-    # kept x (redundant, then references). None under a penalty, which shares an effect out.
-    combinations: Floats | None
+    # Hands each redundant weight to the kept ones, and moves no training row's logit. None where
+    # so few rows made them redundant that new rows would tell them apart.
+    moves: scipy.sparse.csr_array | None
 
     def removed_from(self, weights: Floats) -> Floats:
-        """The same logits on the training rows, with the redundant weights at zero."""
-        if self.combinations is None:
-            return weights
-        dropped = np.concatenate([self.redundant, self.references])
-        moved = weights.copy()
-        moved[:, self.kept] += weights[:, dropped] @ self.combinations.T
-        moved[:, dropped] = 0
-        return moved
+        return weights if self.moves is None else (self.moves @ weights.T).T
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Curve(Term):
     """Flat beyond its knots, where only the `line` goes on."""
 
     kind = "curve"
+    bends = True
     line: Number
     pieces: tuple[Piece, ...]
 

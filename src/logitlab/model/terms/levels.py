@@ -1,17 +1,16 @@
 """A category, with a weight for each level."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ...base.arrays import Floats, Ints
+from ...base.arrays import Floats, Ints, Mask
 from ...tables.cells import Cells
-from ...tables.labels import level_key, read_levels
-from .term import MISSING, ByColumn, Coefficient, Input, Product
-
-_UNSEEN = "Unseen levels, scored as the pooled level or else the commonest"
+from ...tables.labels import LevelIndex, read_new_levels
+from .term import MISSING, UNSEEN, ByColumn, Coefficient, Input
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,8 @@ class Levels(Input):
     reference: int
     missing: int  # the level that a missing value takes
     other: int  # the level that a pooled or unseen value takes
-    pooled: tuple[str, ...] = ()
+    pooled: int = 0  # how many levels; their names may be people's, so they are not kept
+    pooled_doubtful: tuple[str, ...] = ()  # but for those such as NA, which could pass for missing
 
     def __post_init__(self) -> None:
         if not (
@@ -34,11 +34,6 @@ class Levels(Input):
         ):
             raise ValueError("the levels, their rows and their positions do not agree")
 
-    @cached_property
-    def _codes(self) -> dict[str, int]:
-        pooled = {level_key(text): self.other for text in self.pooled}
-        return pooled | {level_key(text): code for code, text in enumerate(self.levels)}
-
     @property
     def width(self) -> int:
         return len(self.levels)
@@ -47,23 +42,33 @@ class Levels(Input):
     def means(self) -> Floats:
         return np.array(self.rows) / sum(self.rows)
 
-    @property
-    def remarks(self) -> list[tuple[str, str]]:
+    @cached_property
+    def _index(self) -> LevelIndex:
+        return LevelIndex(self.levels, self.pooled_doubtful)
+
+    def remarks(self, rows: ByColumn) -> list[tuple[str, str]]:
         if not self.pooled:
             return []
-        return [("Pooled the rare levels of {}.", f"{self.column} ({len(self.pooled)})")]
+        return [("Pooled the rare levels of {}.", f"{self.column} ({self.pooled})")]
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return self.levels
 
     def read(self, cells: Cells, name: str) -> pd.Categorical:
-        return read_levels(cells, name, self._codes)
+        return read_new_levels(cells, name, self._index)
 
-    def surprises(self, values: pd.Categorical) -> dict[str, int]:
-        is_new = [level_key(text) not in self._codes for text in values.categories]
-        unseen = np.array([*is_new, False])[values.codes]
-        return {MISSING: int((values.codes < 0).sum()), _UNSEEN: int(unseen.sum())}
+    def is_missing(self, rows: ByColumn) -> Mask:
+        return rows[self.column].codes < 0
+
+    def surprises(self, rows: ByColumn) -> dict[str, int]:
+        unseen = count_unseen(rows[self.column], self._index.find)
+        return {MISSING: int(self.is_missing(rows).sum()), UNSEEN: unseen}
 
     def encode(self, rows: ByColumn) -> Ints:
         values = rows[self.column]
-        lookup = [self._codes.get(level_key(text), self.other) for text in values.categories]
+        found = map(self._index.find, values.categories)
+        lookup = [self.other if code is None else code for code in found]
         return np.array([*lookup, self.missing], np.int32)[values.codes]
 
     def contrasts(self, rows: ByColumn) -> Floats:
@@ -71,20 +76,20 @@ class Levels(Input):
         return (self.encode(rows) == others[:, None]).astype(float)
 
     def coefficients(self) -> list[Coefficient]:
-        products: list[Product] = [((self.column, level),) for level in self.levels]
-        expansions = [{product: 1.0} for product in products]
+        fill = self.levels[self.missing]
+        rows = [level_coefficient(self.column, level, fill) for level in self.levels]
         # The reference level's indicator is 1 minus all the others.
-        reference = products[self.reference]
-        expansions[self.reference] = {p: -1.0 for p in products if p != reference} | {(): 1.0}
-        return [
-            Coefficient(
-                f"{self.column}={level}",
-                product,
-                expansion,
-                self.column,
-                level,
-                fill=self.levels[self.missing],
-                is_reference=product == reference,
-            )
-            for level, product, expansion in zip(self.levels, products, expansions)
-        ]
+        reference = rows[self.reference]
+        expansion = {row.product: -1.0 for row in rows if row is not reference} | {(): 1.0}
+        rows[self.reference] = replace(reference, expansion=expansion, is_reference=True)
+        return rows
+
+
+def level_coefficient(column: str, level: str, fill: str) -> Coefficient:
+    product = ((column, level),)
+    return Coefficient(f"{column}={level}", product, {product: 1.0}, column, level, fill=fill)
+
+
+def count_unseen(values: pd.Categorical, find: Callable[[str], int | None]) -> int:
+    is_new = [find(text) is None for text in values.categories]
+    return int(np.array([*is_new, False])[values.codes].sum())

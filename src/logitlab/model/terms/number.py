@@ -1,16 +1,22 @@
 """A numeric column as a straight line."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, Mask
+from ...base.wording import counted, listing
 from ...tables.cells import Cells
-from ...tables.numbers import read_numbers, refuse_strays
+from ...tables.numbers import Habits, read_as_trained
 from .term import MISSING, ByColumn, Coefficient, Input, Product
 
 _FAR = 20  # standard deviations
 _FAR_OUT = f"Over {_FAR} standard deviations from the training mean; check the units"
+_WILD = "Wild values or codes, scored as missing; check the units"
+_WILD_IN_TRAINING = "Wild values or codes, taken as missing: {}. dataset.extremes=keep keeps them."
 
 
 @dataclass(frozen=True)
@@ -23,44 +29,72 @@ class Number(Input):
     center: float
     scale: float
     zero_is_missing: bool = False
+    bounds: tuple[float, float] | None = None  # a value beyond these is wild, and so missing
+    codes: tuple[float, ...] = ()  # values such as -999 that stand for a missing one
+    two_values: tuple[float, float] | None = None  # if the training rows had no others
+    habits: Habits = field(default=Habits(), compare=False)  # spelling makes no other model
 
     def __post_init__(self) -> None:
-        if not self.scale > 0:
+        if not (self.scale > 0 and self.habits.percent > 0):
             raise ValueError("a scale must be above 0")
 
     @property
     def width(self) -> int:
         return 1
 
-    def read(self, cells: Cells, name: str) -> Floats:
-        values = refuse_strays(cells, name, read_numbers(cells, name))
+    def read(self, cells: Cells, name: str) -> Any:
+        words = self.two_values == (0, 1)
+        values = read_as_trained(cells, name, self.habits, self._is_plausible, words)
         return np.where(values == 0, np.nan, values) if self.zero_is_missing else values
 
-    def surprises(self, values: Floats) -> dict[str, int]:
-        far = np.abs(values - self.center) > _FAR * self.scale
-        return {MISSING: int(np.isnan(values).sum()), _FAR_OUT: int(far.sum())}
+    def _is_plausible(self, values: Floats) -> Mask:
+        reach = _FAR * self.scale
+        low, high = self.bounds or (self.center - reach, self.center + reach)
+        return (low <= values) & (values <= high)
+
+    def known(self, rows: ByColumn) -> Floats:
+        """The values, with NaN for a missing or a wild one."""
+        return without_extremes(rows[self.column], self.bounds, self.codes)
 
     def filled(self, rows: ByColumn) -> Floats:
-        values = rows[self.column]
+        values = self.known(rows)
         return np.where(np.isnan(values), self.fill, values)
 
     def encode(self, rows: ByColumn) -> Floats:
         return (self.filled(rows)[None] - self.center) / self.scale
 
-    def positions(self, rows: ByColumn) -> Floats:
+    def is_missing(self, rows: ByColumn) -> Mask:
+        return np.isnan(self.known(rows))
+
+    def surprises(self, rows: ByColumn) -> dict[str, int]:
+        missing, known = int(np.isnan(rows[self.column]).sum()), self.known(rows)
+        far = int((np.abs(known - self.center) > _FAR * self.scale).sum())
+        return {MISSING: missing, _WILD: int(np.isnan(known).sum()) - missing, _FAR_OUT: far}
+
+    def remarks(self, rows: ByColumn) -> list[tuple[str, str]]:
+        values = rows[self.column]
+        if not len(wild := values[self.is_missing(rows) & ~np.isnan(values)]):
+            return []
+        shown = listing((f"{value:.10g}" for value in pd.unique(wild)), 2)
+        return [(_WILD_IN_TRAINING, f"{self.column} ({shown}; {counted(len(wild), 'row')})")]
+
+    def positions(self, rows: ByColumn) -> Floats | None:
         """Rounded, since they are stored and no one's exact value should be."""
         return self.encode(rows)[0].round(2) * self.scale + self.center
 
     def coefficients(self) -> list[Coefficient]:
         product = ((self.column, ""),)
         expansion: dict[Product, float] = {product: 1 / self.scale, (): -self.center / self.scale}
+        spread = self.two_values[1] - self.two_values[0] if self.two_values else self.scale
         return [
-            Coefficient(
-                self.column,
-                product,
-                expansion,
-                self.column,
-                spread=self.scale,
-                fill=repr(self.fill),
-            )
+            Coefficient(self.column, product, expansion, self.column, "", spread, repr(self.fill))
         ]
+
+
+def without_extremes(
+    values: Floats, bounds: tuple[float, float] | None, codes: Sequence[float]
+) -> Floats:
+    wild = (values < bounds[0]) | (values > bounds[1]) if bounds else np.False_
+    for code in codes:
+        wild = wild | (values == code)
+    return np.where(wild, np.nan, values) if wild.any() else values

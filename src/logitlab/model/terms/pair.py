@@ -14,6 +14,7 @@ class Pair(Term):
     """The products of two terms' contrasts."""
 
     kind = "pair"
+    bends = True
     first: AnyInput
     second: AnyInput
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, PlainSerializer, PlainValidator
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, Mask
 from ...base.formats import adapter_for
 from ...base.types import Tree
 from ...base.wording import listing
@@ -19,19 +19,20 @@ ByColumn = Mapping[str, Any]  # each column's values, as its Input reads them
 Factor = tuple[str, str]  # a column, and which function of it: "", a level or a range
 Product = tuple[Factor, ...]  # the empty product is the intercept
 MISSING = "Missing values, filled as in training"
+UNSEEN = "Rare or unseen levels, scored as the pooled level or else the commonest"
 _KINDS: dict[str, type["Term"]] = {}
 
 
 @dataclass(frozen=True)
 class Coefficient:
-    """A row of the coefficient table. Each belongs to one column of a term's block."""
+    """A row of the coefficient table."""
 
     name: str
     product: Product  # what the coefficient multiplies, in the table's own units
-    expansion: dict[Product, float]  # the block's column as a sum of such products
+    expansion: dict[Product, float]  # its column of the block as a sum of these; empty if none
     column: str = ""
     level: str = ""
-    spread: float | None = None  # the standard deviation, for a numeric column
+    spread: float | None = None  # a numeric column's standard deviation, or its one step
     fill: str = ""  # what a missing value becomes
     is_reference: bool = False
     overlaps: bool = False  # with another term by design, so its redundancy is no news
@@ -46,6 +47,7 @@ class Term(ABC):
     __pydantic_config__ = ConfigDict(allow_inf_nan=False)
     kind: ClassVar[str]
     coded: ClassVar[bool] = False  # the block is one-hot, and is held as a code for each row
+    bends: ClassVar[bool] = False  # with it, its columns have no single odds ratio
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -67,7 +69,7 @@ class Term(ABC):
 
     @abstractmethod
     def coefficients(self) -> list[Coefficient]:
-        """One for each column of its block."""
+        """One for each column of its block, and perhaps one for a reference level that has none."""
 
     @property
     def name(self) -> str:
@@ -84,9 +86,8 @@ class Term(ABC):
         """Where to plot its effect, if one odds ratio cannot describe that."""
         return ()
 
-    @property
-    def remarks(self) -> list[tuple[str, str]]:
-        """What fitting it did that a user should know: a sentence with a gap, and what fills it."""
+    def remarks(self, rows: ByColumn) -> list[tuple[str, str]]:
+        """What it does to these rows that is news: a sentence with a gap, and what fills that."""
         return []
 
 
@@ -104,8 +105,17 @@ class Input(Term):
         """Its values in new rows, where the column is called `name`."""
 
     @abstractmethod
-    def surprises(self, values: Any) -> dict[str, int]:
+    def is_missing(self, rows: ByColumn) -> Mask:
+        """The rows whose value it has to make up."""
+
+    @abstractmethod
+    def surprises(self, rows: ByColumn) -> dict[str, int]:
         """Rows that the user should hear of, counted under a sentence that says why."""
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The words that it tells apart, if it reads words."""
+        return ()
 
     def contrasts(self, rows: ByColumn) -> Floats:
         """Its block as dense columns, without that of a reference level."""

@@ -1,0 +1,137 @@
+"""Every use of MLflow's private code and of its tables. These are why its version has a ceiling."""
+
+import sqlite3
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+from urllib.request import url2pathname
+
+from ..base.errors import LogitlabError
+from ..base.files import replacing
+
+ARTIFACTS = "mlartifacts"  # beside the database. A folder called mlruns would mislead `mlflow ui`.
+_LOCATIONS = (
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+)
+_RELOCATE = "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?"
+
+
+def uri_of(path: Path) -> str:
+    return "sqlite:///" + path.as_posix().replace("%", "%25").replace("?", "%3F")
+
+
+def artifact_root(path: Path) -> str:
+    return path.with_name(ARTIFACTS).as_uri()
+
+
+@contextmanager
+def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(path, timeout=60)) as connection, connection:
+        yield connection
+
+
+def import_backend() -> None:
+    """The slow part of a first connection, for a process that has time to spare."""
+    import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
+
+
+def create_if_missing(path: Path) -> None:
+    """Under a lock and under another name, since MLflow's schema is built in many steps."""
+    if path.exists():
+        return
+    from filelock import FileLock
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{path}.lock"):
+        if path.exists():
+            return
+        with replacing(path) as draft:
+            SqlAlchemyStore(uri_of(draft), artifact_root(path)).engine.dispose()
+
+
+def check_database(uri: str) -> None:
+    """Connect once, without MLflow: it retries for minutes, and migrates an older store unasked."""
+    import sqlalchemy
+    from mlflow.store.db.utils import _all_tables_exist
+
+    patience = {} if uri.startswith(("sqlite", "mssql")) else {"connect_timeout": 5}
+    engine = sqlalchemy.create_engine(uri, connect_args=patience, poolclass=sqlalchemy.NullPool)
+    if sqlalchemy.inspect(engine).has_table("experiments") and not _all_tables_exist(engine):
+        raise LogitlabError(
+            "It was made by an older MLflow, which could not open it again after a migration. "
+            f"Back it up, and then run: mlflow db upgrade '{uri}'"
+        )
+
+
+def follow_move(path: Path) -> None:
+    """MLflow stores absolute paths. Point here those whose files have come along."""
+    here = artifact_root(path)
+    with _transaction(path) as database:
+        for table, column in _LOCATIONS:
+            elsewhere = database.execute(
+                f"SELECT rowid, {column} FROM {table} WHERE {column} LIKE 'file:%/{ARTIFACTS}/%' "
+                f"AND instr({column}, ?) != 1",
+                [f"{here}/"],
+            )
+            tails = {row: old.rpartition(f"/{ARTIFACTS}/")[2] for row, old in elsewhere}
+            database.executemany(
+                f"UPDATE {table} SET {column} = ? WHERE rowid = ?",
+                [
+                    (f"{here}/{tail}", row)
+                    for row, tail in tails.items()
+                    if (path.with_name(ARTIFACTS) / unquote(tail)).is_dir()
+                ],
+            )
+        followed = database.execute(
+            "SELECT experiment_id FROM experiments e "
+            f"WHERE artifact_location LIKE 'file:%/{ARTIFACTS}' "
+            "AND artifact_location != :here AND EXISTS (SELECT 1 FROM runs r "
+            "WHERE r.experiment_id = e.experiment_id AND instr(artifact_uri, :here || '/') = 1)",
+            {"here": here},
+        )
+        database.executemany(
+            _RELOCATE, [(here, experiment) for (experiment,) in followed.fetchall()]
+        )
+
+
+def adopt_if_lost(path: Path, experiment_id: str, location: str) -> None:
+    """New runs must not recreate a folder that the store has left."""
+    if location.startswith("file:") and location.endswith(f"/{ARTIFACTS}"):
+        folder = Path(url2pathname(urlparse(location).path))
+        if not folder.parent.is_dir():
+            with _transaction(path) as database:
+                database.execute(_RELOCATE, (artifact_root(path), experiment_id))
+
+
+@contextmanager
+def apart_from_the_callers_tracking() -> Iterator[None]:
+    """Neither `mlflow.autolog()` nor an active model of the caller's may see our runs."""
+    if "mlflow" not in sys.modules:
+        yield
+        return
+    from mlflow.tracking.fluent import _ACTIVE_MODEL_CONTEXT, ActiveModelContext
+    from mlflow.utils.autologging_utils import disable_autologging
+
+    active, cleared = _ACTIVE_MODEL_CONTEXT.get(), ActiveModelContext()
+    cleared._model_id = None  # it would otherwise be taken from the environment
+    _ACTIVE_MODEL_CONTEXT.set(cleared)
+    try:
+        with disable_autologging():
+            yield
+    finally:
+        _ACTIVE_MODEL_CONTEXT.set(active)
+
+
+def insert_metrics(path: Path, points: Iterable[tuple[str, str, float, int, int]]) -> None:
+    """(run, key, value, timestamp, step). Twenty times as fast as the client."""
+    with _transaction(path) as database:
+        database.executemany(
+            "INSERT OR IGNORE INTO metrics (run_uuid, key, value, timestamp, step, is_nan) "
+            "VALUES (?, ?, ?, ?, ?, 0)",
+            points,
+        )
