@@ -111,6 +111,8 @@ def _one_test_set(
     composer: Composer, overrides: Sequence[Override], first: Point
 ) -> tuple[Override, ...]:
     """A sweep that selects must not validate one seed on the rows that test another."""
+    if any(override.key == "split.test_seed" for override in overrides):
+        return ()
     split = _compose_at(composer, overrides, first).config.split
     selects = any(key not in SEED_KEYS for key in first)
     if not (selects and first.keys() & SEED_KEYS and split.test and split.test_seed is None):
