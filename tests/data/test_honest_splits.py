@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from helpers import (
     client,
+    customers,
     evaluate,
     from_file,
     outcome,
@@ -19,6 +20,7 @@ from helpers import (
 )
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.model_selection import GroupShuffleSplit
 
 import logitlab
 from logitlab.base.errors import LogitlabError
@@ -38,6 +40,7 @@ REPEATS = {
     "patient_id": lambda person: [f"P{n:04}" for n in person],
     "Subject": lambda person: person + 1,
     "customerID": lambda person: person * 7919,
+    "SEQN": lambda person: 83_000 + person * 3,
     "who": lambda person: [f"Ada {n}" for n in person],
 }
 
@@ -81,6 +84,20 @@ def test_on_random_labels_the_held_out_auc_is_near_chance_under_any_repeats(name
 )
 def test_rows_that_merely_coincide_are_not_grouped(package, name, target):
     assert table_for(data=r_data(package, name).rename(columns={target: "y"})).groups is None
+
+
+def test_school_subjects_and_profiles_with_their_own_doses_are_no_repeats():
+    rng = np.random.default_rng(0)
+    frame, _ = visits(rng, 40, 20, noise=0)
+    frame = frame.assign(subject=rng.choice(list("abcdefghijklmno"), 800), dose=rng.random(800))
+    assert table_for(data=frame.assign(y=outcome(rng, frame.dose))).groups is None
+
+
+def test_named_groups_of_similar_size_are_scikit_learns_draw():
+    frame = customers(420).assign(site=np.arange(420) % 7)
+    splitter = GroupShuffleSplit(1, test_size=1, random_state=0)
+    expected = next(splitter.split(frame, groups=frame.site))[1]
+    np.testing.assert_array_equal(problem_for("split.group=site", data=frame).test.rows, expected)
 
 
 def test_a_shared_ticket_is_no_subject():

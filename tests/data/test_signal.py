@@ -84,11 +84,7 @@ def test_honest_heavy_tails_are_left_alone(rows):
         lambda: rng.choice([0, 0.1, 10, 1000], rows),
     ]
 
-    def is_touched(values):
-        found = find_extremes(np.sort(values))
-        return np.isnan(without_extremes(values, found.bounds, found.codes)).any()
-
-    assert all(np.mean([is_touched(tail()) for _ in range(100)]) <= 0.02 for tail in tails)
+    assert all(np.mean([is_wild(tail()).any() for _ in range(100)]) <= 0.02 for tail in tails)
 
 
 def test_one_far_row_that_is_kept_hides_no_optimum():
@@ -202,3 +198,38 @@ def test_many_filled_values_give_no_p_values():
     assert "dataset.missing=drop" in filled.results.notes[-1]
     complete = terms_of(evaluate(*ALL_ROWS, "dataset.missing=drop", data=pima))
     assert set(complete.interval) == {"Wald"}
+
+
+def is_wild(values):
+    found = find_extremes(np.sort(values))
+    return np.isnan(without_extremes(values, found.bounds, found.codes))
+
+
+@pytest.mark.parametrize(
+    ("honest", "odd"),
+    [
+        (range(1, 6), [66, 77, 88, 99]),
+        (range(1, 6), [-9, -8]),
+        (range(18, 90), range(995, 1000)),
+        (range(18, 90), [-77, -88, -99]),
+        (range(18, 90), range(1940, 2000)),
+        ([9, 19, 29, 99], []),
+        ([99, 199, 299, 999], []),
+        ([0, 5, 10] * 200 + list(range(8000, 8022)), []),
+    ],
+)
+def test_which_values_are_wild(honest, odd):
+    values = np.r_[np.resize(honest, 930), np.resize(odd, 70) if len(odd) else []].astype(float)
+    np.testing.assert_array_equal(is_wild(values), np.isin(values, odd))
+
+
+def test_a_near_duplicate_with_gaps_does_not_cost_its_full_twin():
+    rng = np.random.default_rng(0)
+    frame = driven_by(rng.normal(80, 12, 1500), rng)
+    both = frame.assign(lb=(frame.v * 2.2046).round(1), v=frame.v.mask(rng.random(1500) < 0.4))
+    assert auc(data=both) == pytest.approx(auc(data=frame), abs=0.01)
+
+
+def test_one_stray_gap_makes_no_tick_box_of_a_constant(telling):
+    model = evaluate(*ALL_ROWS, data=telling.assign(v=[None] + [2024] * 999)).model
+    assert model.columns[0].kind == "constant"

@@ -182,6 +182,7 @@ NAMES = "age,spend,region,plan,y\n"
         NAMES + "years,EUR,,,\n",
         NAMES + "(years),(EUR),(code),(name),(outcome)\n",
         NAMES + ",,Response,Response,Response\n",
+        NAMES + ",,EU,plus,Response\n",
         NAMES
         + "How old are you?,What do you pay?,Where?,Which plan?,Will you leave?\n"
         + ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(5))
@@ -210,6 +211,57 @@ def test_no_row_of_data_is_taken_for_labels(seed, rows, gaps):
     frame = frame.mask(np.random.default_rng(seed).random(frame.shape) < gaps).assign(y=frame.y)
     frame.to_csv("t.csv", index=False)
     assert read_cells("t.csv", Reading(expected=("y",))).table.num_rows == rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,age,city\nP999,,Paris\n" + "".join(f"P{n},{n},Leeds\n" for n in range(29)),
+        "a,b\n3e-05,2.5E-05\n0.004,0.002\n0.007,0.001\n",
+    ],
+)
+def test_an_unusual_first_row_is_data(text):
+    Path("t.csv").write_text(text)
+    assert read_cells("t.csv", Reading()).table.num_rows == text.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["bad", "OK", "OK", "ok"], 2),
+        (["Yes", "Y", "1", "No", "N", "0"], 2),
+        (["AA", "Aa", "aa"], 3),
+        (["-1", "0", "1"], 3),
+    ],
+)
+def test_spellings_of_a_class(labels, classes):
+    table = read_table(FRAME.assign(y=np.resize(labels, 120)).to_csv(index=False))
+    assert len(table.classes) == classes
+
+
+def test_labels_that_are_not_for_every_value():
+    frame = FRAME.assign(mood=[1, 2, 3] * 39 + [1, 2, 6], age=FRAME.age.fillna(-1))
+    labels = {"mood": {1: "low", 2: "fair", 3: "high"}, "age": {-1: "Refused"}}
+    pyreadstat.write_sav(frame, "t.sav", variable_value_labels=labels)
+    features = read_as("t.sav").features
+    assert list(features.mood.cat.categories) == ["low", "fair", "high", "6.0"]
+    np.testing.assert_array_equal(features.age, FRAME.age)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["40%", "50%", "0.3"], [0.4, 0.5, 0.3]),
+        (["40%", "50%", "30"], [0.4, 0.5, 0.3]),
+        (["40%", "50", "30"], [40, 50, 30]),
+        (["$ -", "$12", "65+"], [0, 12, 65]),
+        (["12:30", "45:00"], [750, 2700]),
+        (["12:30 AM", "8:20 pm"], [1800, 73200]),
+    ],
+)
+def test_mixed_spellings_of_numbers(cells, values):
+    found = read_numbers(read_cells(pd.DataFrame({"v": cells}), Reading()), "v")
+    assert list(found.values) == values
 
 
 def test_a_merged_cell_fills_its_range_but_a_title_stays_one():

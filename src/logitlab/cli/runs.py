@@ -12,7 +12,7 @@ from ..runs.ranking import Entry, Ranking, as_rows, differing_keys, rank
 from ..runs.summary import ranking_lines
 from ..tracking import reading
 from ..tracking.store import Store, locate
-from ..tracking.tags import DATA, ERROR, PARENT
+from ..tracking.tags import ERROR
 from .options import parser_for, positive
 
 
@@ -35,12 +35,11 @@ def run(arguments: Sequence[str]) -> None:
     if options.sweep:
         parent = reading.find_sweep(store, options.sweep)
         score = options.sort or parent.params["rank"]
-        experiment_id, where = parent.experiment_id, f"tags.`{PARENT}` = '{parent.id}'"
+        runs = reading.trials_in(store, parent.experiment_id, parent.id)
     else:
-        experiment_id, where = _experiment_id(store, options.experiment), f"tags.`{DATA}` != ''"
-    runs = reading.search(store, experiment_id, where)
+        runs = reading.trials_in(store, _experiment_id(store, options.experiment))
     # A failed trial counts against its setting; a run that was stopped or not stored does not.
-    runs = [run for run in reversed(runs) if run.status == "FINISHED" or ERROR in run.tags]
+    runs = [run for run in runs if run.status == "FINISHED" or ERROR in run.tags]
     entries = [
         Entry(run.id, run.tags, run.swept if options.sweep else run.params, run.metrics)
         for run in runs

@@ -13,8 +13,8 @@ _TAIL = 30  # rows by which a tail is judged
 # their own, and few before it say little of the tail.
 _LEAST_LEAP, _LEAST_DOUBTFUL_LEAP, _SURE_LEAP = 6, 20, 1_000
 _FEW_VALUES, _MANY_VALUES = 3, 10
-_MOST_WILD = 0.05  # of the rows, unless they hold only a few values
-_CODE = re.compile(r"-?(9+[6-9]|88+|77+)(\.9+)?|-9")
+_MOST_WILD = 0.1  # of the rows
+_CODE = re.compile(r"-?(9+[5-9]|88+|77+|66+)(\.9+)?|-[7-9]|255")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ def _without_codes(values: Floats) -> slice:
     def stands_apart(code: float, rest: Floats) -> bool:
         gap = max(code - rest[-1], rest[0] - code)
         widths = 1 if abs(code) > 100 else 2  # honest values reach 99 far more often than 999
-        return gap > widths * (rest[-1] - rest[0]) or code <= -99 < 0 <= rest[0]
+        # Prices of 9, 19 and 99 are not a scale with a code.
+        is_scale = len(rest) >= _MANY_VALUES or rest[-1] - rest[0] < 2 * len(rest)
+        return is_scale and (gap > widths * (rest[-1] - rest[0]) or code < 0 <= rest[0])
 
     start, stop = 0, len(values)
     while stop - start > 2 and values[start] < 0 and looks_like_one(start):
@@ -67,10 +69,13 @@ def _reach(distances: Floats, rows: Ints) -> float:
     near_first, position = np.unique(distances, return_inverse=True)
     logs, rows = np.log(near_first[:0:-1]), np.bincount(position, rows)[:0:-1].astype(int)
     for wild in np.flatnonzero(-np.diff(logs) > np.log(_LEAST_LEAP))[::-1] + 1:
-        is_few = rows[:wild].sum() <= _MOST_WILD * total
-        is_code = wild <= _FEW_VALUES and len(logs) - wild >= _MANY_VALUES
+        signs = (
+            rows[:wild].sum() <= _MOST_WILD * total,  # they are rare
+            wild <= _FEW_VALUES,  # they are a few values, as codes are
+            len(logs) - wild >= _MANY_VALUES,  # the others are a measurement
+        )
         limit = logs[wild] + _unlikely_leap(logs[wild:], rows[wild:], wild)
-        if (is_few or is_code) and logs[wild - 1] > limit:
+        if sum(signs) >= 2 and logs[wild - 1] > limit:
             return float(np.exp(limit))
     return float(np.exp(logs[0] + _unlikely_leap(logs, rows, 1)))
 

@@ -15,6 +15,7 @@ _CORRELATION = 0.9999  # beyond this, the default penalty leaves next to nothing
 _SCREEN, _SAMPLE_ROWS = 0.995, 500
 _MOST_COLUMNS = 3_000
 _ROWS_A_COLUMN = 10  # with fewer, the penalty is all that keeps the fit from noise
+_MOST_LOST = 0.1
 _LEAST_REACH = 20  # standard deviations of the difference
 
 
@@ -37,7 +38,11 @@ def find_differences(
         line, base = lines[later], lines[close[later].argmax()]
         if base.column in found:
             base = found[base.column].base
-        if difference := _fit(line, base, known(line, rows), known(base, rows)):
+        own, other = known(line, rows), known(base, rows)
+        is_base = any(base is taken.base for taken in found.values())
+        if np.isnan(other).sum() > np.isnan(own).sum() and not is_base:  # keep the fuller whole
+            line, base, own, other = base, line, other, own
+        if difference := _fit(line, base, own, other):
             found[line.column] = difference
     return found
 
@@ -51,8 +56,9 @@ def _correlations(columns: Floats) -> Floats:
 
 def _fit(line: Number, base: Number, own: Floats, other: Floats) -> Difference | None:
     both = ~np.isnan(own + other)
+    lost = (~both & ~np.isnan(own)).mean()  # rows whose own value would go unused
     own, other = own[both], other[both]
-    if len(own) < len(both) / 2 or not (variance := other.var()):
+    if lost > _MOST_LOST or len(own) < len(both) / 2 or not (variance := other.var()):
         return None
     slope = float(((own - own.mean()) * (other - other.mean())).mean() / variance)
     rest = own - slope * other

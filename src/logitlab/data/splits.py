@@ -61,9 +61,11 @@ def _hold_out(table: Table, rows: Ints, wanted: float, seed: int) -> tuple[Ints,
         groups = np.unique(table.groups[rows], return_inverse=True)[1]
         if not groups.any():
             raise LogitlabError("split.group has too few different groups for this split.")
-        if not table.groups_found:
-            held = _drawn_groups(groups, count, seed)
-        if abs(held.sum() - count) > _SLACK * count:
+        held, sizes = _drawn_groups(groups, count, seed), np.bincount(groups)
+        is_lopsided = (
+            sizes.max() > 3 * np.median(sizes) and abs(held.sum() - count) > _SLACK * count
+        )
+        if is_lopsided or table.groups_found:  # found groups must not cost the stratification
             held = _groups_by_rows(groups, table.labels[rows], count / len(rows), seed)
     else:
         held[_stratified_sample(table.labels[rows], count, seed)] = True
@@ -94,6 +96,10 @@ def _groups_by_rows(groups: Ints, labels: Ints, share: float, seed: int) -> Mask
         for group, size in zip(members.tolist(), sizes[members].tolist()):
             if size <= (1 + _SLACK) * lacking + 0.5:
                 held[group], lacking = True, lacking - size
+        smallest = members[sizes[members].argmin()]
+        held[smallest] |= (
+            not held[members].any() and len(members) > 2 and sizes[smallest] < 2 * lacking
+        )
     if not held.any():
         held[sizes.argmin()] = True
     return held[groups]

@@ -16,17 +16,28 @@ class Column:
 
 
 PERCENTAGES = "percentages, as fractions"
+SOME_PERCENTAGES = "some cells are percentages"
 DURATIONS = "durations, in seconds"
 LIMITS = "a value such as <5 is its limit"
 TAGGED = "codes such as .a are missing"
 TICK_BOX = "ticked or empty"
 CHOICES = "lists of choices"
 CASE_MATTERS = "letter case tells levels apart"
-DOTTED = "merged levels that differ by a full stop"
+SYNONYMS = "merged spellings such as Y and yes, or low and low."
 LONG_CODES = "distinct numbers of one length"
 STORED_CATEGORY = "stored as a category"
 # Format version 1 read such columns otherwise, so its hash of the same file differs.
 READ_ANEW = frozenset(
-    {PERCENTAGES, DURATIONS, LIMITS, TAGGED, TICK_BOX, CHOICES, CASE_MATTERS, DOTTED}
+    {
+        PERCENTAGES,
+        SOME_PERCENTAGES,
+        DURATIONS,
+        LIMITS,
+        TAGGED,
+        TICK_BOX,
+        CHOICES,
+        CASE_MATTERS,
+        SYNONYMS,
+    }
     | {LONG_CODES, STORED_CATEGORY}
 )

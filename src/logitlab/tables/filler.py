@@ -11,6 +11,18 @@ from ..base.arrays import Mask
 from ..base.errors import LogitlabError
 from .cells import Cells, is_text
 
+_TOTALS = (
+    "total",
+    "totals",
+    "grand total",
+    "subtotal",
+    "sum",
+    "summe",
+    "gesamt",
+    "mean",
+    "average",
+)
+
 
 def blank_cells(column: pa.ChunkedArray) -> Mask:
     if is_text(column):
@@ -44,7 +56,7 @@ def _refuse_totals(cells: Cells) -> None:
     name = next(filled, cells.names[0])
     column = cells.table[name]
     word = str(column[-1].as_py())
-    is_total = word.lower().strip(" :") in ("total", "totals", "grand total", "sum")
+    is_total = word.lower().strip(" :") in _TOTALS
     if is_total and len(column) > 1 and pc.sum(pc.equal(column, word)).as_py() == 1:
         raise LogitlabError(
             f"{cells.place(-1, name)}: {word!r} looks like a row of totals. Delete it, or set "

@@ -38,7 +38,7 @@ def read_any_format(
         if reader is _read_packed and packed:
             raise LogitlabError(f"{name} holds another archive. Unpack it first.")
         yield from reader(path, reading)
-    except (LogitlabError, MemoryError):
+    except LogitlabError:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         of_text = reader is _read_text and isinstance(error, UnicodeError | LookupError)
@@ -108,8 +108,8 @@ _OPENERS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7": lzma.open,
 }
 _FORMATS: tuple[tuple[bytes, str, Reader], ...] = (
-    (rb"PAR1", "Parquet", read_parquet),
-    (rb"ARROW1|FEA1", "Feather", read_feather),
+    (rb"PAR1[^\t-\r -~]", "Parquet", read_parquet),
+    (rb"(ARROW1|FEA1)\0", "Feather", read_feather),
     (rb"\xd0\xcf\x11\xe0", "a workbook", _read_workbook),
     (rb"PK\x03\x04|\x1f\x8b|BZh\d1AY|\xfd7zXZ", "an archive", _read_packed),
     (rb"\$FL[23]", "SPSS", partial(read_statistical, "sav")),

@@ -10,7 +10,8 @@ from .words import NUMBER_BLANKS
 
 _MOST_LABEL_ROWS = 4
 _ENOUGH_ROWS = 10  # to say what a column usually holds
-_VALUE = re.compile(r"\W*\d[\d.,:/ T+-]*\S{0,3}")
+_SURVEY_WORDS = ("response", "open-ended response")  # SurveyMonkey's second row
+_VALUE = re.compile(r"\W*\d[\d.,:/ et+-]*\S{0,3}")  # a number, a date or a time, loosely
 
 
 def count_names(cells: Sequence[str]) -> int:
@@ -33,22 +34,31 @@ def _is_labels(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     cells = [cell.strip().casefold() for cell in row]
     if len(cells) < 2 or any(map(_VALUE.fullmatch, cells)):
         return False
-    among_numbers = among_levels = gaps = 0
-    for position, cell in enumerate(cells):
-        column = [r[position].strip().casefold() for r in body if position < len(r)]
-        filled = [text for text in column if text not in NUMBER_BLANKS]
-        is_numeric = 2 * sum(map(bool, map(_VALUE.fullmatch, filled))) > len(filled)
-        if cell in NUMBER_BLANKS:
-            gaps += not cell and is_numeric and len(filled) >= len(column) - _MOST_LABEL_ROWS
-        elif cell in filled[_MOST_LABEL_ROWS:] or filled.count(cell) > 1:
-            return False
-        elif is_numeric:
-            among_numbers += 1
-        else:
-            among_levels += 0 < 5 * len(set(filled[_MOST_LABEL_ROWS:])) <= len(filled)
+    words = [
+        (cell, _filled(body, at)) for at, cell in enumerate(cells) if cell not in NUMBER_BLANKS
+    ]
+    # The next few rows may be labels too, and repeat this one.
+    recurs = {w for w, below in words if w in below[_MOST_LABEL_ROWS:] or below.count(w) > 1}
+    if any(word in _SURVEY_WORDS and word not in recurs for word, _ in words):
+        return True
+    if recurs:
+        return False
+    among_numbers = sum(_holds_values(below) for _, below in words)
+    among_levels = sum(
+        0 < 5 * len(set(below[_MOST_LABEL_ROWS:])) <= len(below) for _, below in words
+    )
     if len(body) < _ENOUGH_ROWS:
         return among_numbers > 1
-    return among_numbers > 0 or among_levels + min(among_levels, gaps) > 1
+    return among_numbers > 0 or among_levels > 2
+
+
+def _filled(rows: Sequence[Sequence[str]], position: int) -> list[str]:
+    column = (row[position].strip().casefold() for row in rows if position < len(row))
+    return [text for text in column if text not in NUMBER_BLANKS]
+
+
+def _holds_values(column: Sequence[str]) -> bool:
+    return 2 * sum(bool(_VALUE.fullmatch(text)) for text in column) > len(column)
 
 
 def names_from(
@@ -57,12 +67,15 @@ def names_from(
     """One row's names where those will do, or else several rows' joined: `blood pressure`."""
     levels = [[cell.strip() for cell in row] for row in heading]
     first, *lower = levels
-    gaps = any(below and not own for row in lower for own, below in zip(first, row))
-    options = [] if gaps or _repeats(first) else [first]
     if len(above) == len(first) and sum(map(bool, above)) > 1:
         levels.insert(0, [cell.strip() for cell in above])
-    options += [row for row in lower if all(row[1:]) and not _repeats(row) and not options]
-    options += [_joined(levels), *lower]
+    has_gaps = any(below and not own for row in lower for own, below in zip(first, row))
+    if has_gaps or _repeats(first):
+        usual = [row for row in lower if all(row[1:]) and not _repeats(row)]
+    else:
+        usual = [first]
+    # Whichever has the names that are looked for; of equals, the first.
+    options = [*usual, _joined(levels), *lower]
     return max(options, key=lambda names: len(match_names(expected, names)))
 
 

@@ -27,6 +27,7 @@ ID_NAME = re.compile(
     r"|user|patient|subject)[\s_]?(id|num|number)$)"
     r"|[a-z](ID|Id)$"
 )
+_UNTICKED_ROWS = 5  # fewer empty cells beside one value are slips in a constant
 _UNITS = "k?g|mg|lbs?|oz|[kcm]?m|ft|in|mi|[mc]?l|m?s|secs?|mins?|h|hrs?|[kmgt]b|k|°[cf]"
 
 
@@ -48,7 +49,8 @@ def read_column(cells: Cells, name: str, forced: Kind | None) -> tuple[Column, V
             return Column(name, kind, remark or reason), _in_stored_order(levels, cells.table[name])
     else:
         return Column(name, kind, reason), None
-    if len(np.unique(levels.codes)) < 2:
+    empty = int((levels.codes < 0).sum())
+    if not 0 < empty < len(levels) or empty < min(_UNTICKED_ROWS, len(levels) / 10):
         return Column(name, "constant", "one value"), None
     # Beside a single value, an empty cell is the other answer.
     ticks = pd.Categorical.from_codes(levels.codes + 1, [BLANK_LEVEL, *levels.categories])

@@ -13,7 +13,7 @@ from ..base.batching import grouped
 from ..base.errors import LogitlabError
 from ..base.wording import listing, suggest
 from .cells import Cells, distinct_texts
-from .columns import CASE_MATTERS, DOTTED
+from .columns import CASE_MATTERS, SYNONYMS
 from .words import BLANK_LEVEL, BLANKS, DOUBTFUL_BLANKS, NO, OTHER_LEVEL, YES
 
 _COMMON_ROWS, _COMMON_SHARE = 5, 0.05  # of a spelling that is no slip
@@ -30,15 +30,17 @@ def level_key(text: str) -> str:
     return key.replace(",", ".") if re.fullmatch(r"-?\d+,\d\d?", key) else key
 
 
-def read_levels(cells: Cells, name: str) -> tuple[pd.Categorical, str]:
+def read_levels(cells: Cells, name: str, is_target: bool = False) -> tuple[pd.Categorical, str]:
     """The spellings of each level merged under the commonest, and a remark on that."""
     texts, rows = _tidy_texts(cells, name)
     sizes = np.bincount(rows, minlength=len(texts))
     plain = [level_key(text) for text in texts]
     blanks = _blank_keys(cells, _doubtful_levels(texts))
-    keys = _without_full_stops(plain)
-    reason = DOTTED if keys != plain else ""
-    for position in _case_matters(plain, sizes, blanks):
+    keys = _merging_synonyms(plain, blanks)
+    reason = SYNONYMS if keys != plain else ""
+    # OK beside ok must not make a third class, though AA, Aa and aa are three.
+    spellings = 3 if is_target and len(set(keys) - blanks) > 1 else 2
+    for position in _case_matters(plain, sizes, blanks, spellings):
         keys[position], reason = f"{keys[position]}\0{texts[position]}", CASE_MATTERS
 
     shown: dict[str, int] = {}
@@ -117,18 +119,24 @@ def _blank_keys(cells: Cells, real: Container[str]) -> set[str]:
     return doubtful | BLANKS | {level_key(word) for word in cells.reading.blanks}
 
 
-def _without_full_stops(keys: list[str]) -> list[str]:
-    """`low.` is `low`, where the column has both."""
+def _merging_synonyms(keys: list[str], blanks: set[str]) -> list[str]:
+    """`low.` is `low` where the column has both, and a column of answers has one yes and one no."""
     words = {key for key in keys if key[-1:].isalpha()}
-    return [key[:-1] if key.endswith(".") and key[:-1] in words else key for key in keys]
+    keys = [key[:-1] if key.endswith(".") and key[:-1] in words else key for key in keys]
+    answers = set(keys) - blanks
+    if answers <= (NO | YES) - {"-1"} and answers & {"yes", "no", "true", "false"}:
+        return [
+            min(answers & (NO if key in NO else YES)) if key in answers else key for key in keys
+        ]
+    return keys
 
 
-def _case_matters(keys: list[str], sizes: Ints, blanks: set[str]) -> Iterator[int]:
-    """The positions of codes such as AA, Aa and aa, of which several spellings are common."""
+def _case_matters(keys: list[str], sizes: Ints, blanks: set[str], spellings: int) -> Iterator[int]:
+    """The positions of codes such as AA, Aa and aa, of which this many spellings are common."""
     short = (at for at, key in enumerate(keys) if len(key) in (2, 3) and key.isalpha())
     for same in grouped(short, keys.__getitem__):
         common = sizes[same] >= max(_COMMON_ROWS, _COMMON_SHARE * sizes[same].sum())
-        if common.sum() > 1 and keys[same[0]] not in NO | YES | blanks:
+        if common.sum() >= spellings and keys[same[0]] not in NO | YES | blanks:
             main = max(same, key=sizes.__getitem__)  # which the slips join
             yield from (at for at in same if sizes[at] >= _COMMON_ROWS and at != main)
 
@@ -185,7 +193,10 @@ def _check_classes(classes: list[str], rows: int, target: str) -> None:
     count = len(classes)
     if count < 2:
         only = f"only the class {classes[0]!r}" if classes else "no labels"
-        raise LogitlabError(f"The target {target!r} has {only}. A classifier needs two classes.")
+        raise LogitlabError(
+            f"The target {target!r} has {only}. A classifier needs two classes; if an empty cell "
+            "means no, fill those cells in."
+        )
     numbers = [text for text in classes if re.fullmatch(r"\W?-?[\d.,]+(e.?\d+)?\W?", text)]
     fractions = any(re.search(r"[.,]\d*[1-9]", text) for text in numbers)
     if len(numbers) == count and count > 10 and (fractions or (count > 20 and rows < 20 * count)):

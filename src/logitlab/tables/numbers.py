@@ -1,5 +1,6 @@
 """Reading a column of numbers: a training column by itself, and a new one as that was read."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from ..base.batching import thinned
 from ..base.errors import LogitlabError
 from ..base.wording import shorten
 from .cells import Cells, Mark, as_text, distinct_texts, is_text
-from .columns import DURATIONS, LIMITS, PERCENTAGES, TAGGED
+from .columns import DURATIONS, LIMITS, PERCENTAGES, SOME_PERCENTAGES, TAGGED
 from .durations import HOURS, spelt_seconds, stored_seconds
 from .spelling import Spelling, spelling_of
 from .words import NO, NUMBER_BLANKS, TAGGED_BLANKS, YES
@@ -56,14 +57,14 @@ def read_numbers(cells: Cells, name: str) -> Numbers:
     habits, reason, distinct = Habits(mark or "point", _worth_of_a_percent(values)), "", None
     if spelling.among(TAGGED_BLANKS).any():
         reason = TAGGED
-    if 2 * spelling.percent[rows].sum() > spelling.number[rows].sum():
-        values, habits, reason = (
-            values / 100,
-            replace(habits, percent=0.01, signed=True),
-            PERCENTAGES,
-        )
-    else:
-        values = np.where(spelling.percent, values * habits.percent, values)
+    if spelling.percent.any():
+        # The cells without a sign say by their size whether they are fractions or points.
+        worth = _worth_of_a_percent(np.where(spelling.percent, np.nan, values))
+        values = np.where(spelling.percent, values / (1 / worth), values)
+        habits, reason = replace(habits, percent=worth), SOME_PERCENTAGES
+        if 2 * spelling.percent[rows].sum() > spelling.number[rows].sum():
+            values = values / (100 * worth)
+            habits, reason = replace(habits, percent=0.01, signed=True), PERCENTAGES
     if spelling.limit.any():
         reason, distinct = LIMITS, int((spelling.number & ~spelling.limit).sum())
     if spelling.matches(":").sum() > spelling.number.sum():
@@ -83,6 +84,12 @@ def read_as_trained(
     values, filled, signed = stored_seconds(column), None, np.zeros(len(column), bool)
     if values is None and (told or cells.shown in (None, mark) or not is_text(column)):
         values = _read_plain(column, mark)
+        if (
+            values is not None
+            and is_text(column)
+            and not is_plausible(values[~np.isnan(values)]).all()
+        ):
+            values = None  # it may have another reading
     if values is None:
         texts, rows = distinct_texts(column)
         spelling = spelling_of(texts, cells.reading.blanks)
@@ -110,21 +117,21 @@ def read_as_trained(
 def _by_habit(
     spelling: Spelling, cells: Cells, habit: Mark | None, is_plausible: Callable[[Floats], Mask]
 ) -> tuple[Floats, Mask]:
-    """The values, and the texts such as 1,234 on which the file and the training disagree."""
+    """The values, and the texts such as 1,234 whose file does not bear their value out.
+
+    Such a text is read as in training, unless only its other reading is plausible.
+    """
     if told := cells.reading.decimal:
         return spelling.values(told), np.zeros_like(spelling.blank)
     shown = spelling.mark or cells.shown
     mark = habit or shown or cells.decimal
-    usual = spelling.values(mark or "point")
-    other = spelling.values("point" if mark == "comma" else "comma")
+    other_mark: Mark = "point" if mark == "comma" else "comma"
+    usual, other = spelling.values(mark or "point"), spelling.values(other_mark)
     twofold = np.abs(usual - other) > 0
-    values = np.where(np.isnan(usual), other, usual)
-    if shown == mark:
-        return values, twofold & (mark is None)
-    only_other = twofold & ~is_plausible(usual) & is_plausible(other)
-    if shown is None:
-        return values, only_other
-    return np.where(only_other, other, values), twofold & ~only_other
+    if habit is None:
+        return np.where(np.isnan(usual), other, usual), twofold & (mark is None)
+    takes_other = ~is_plausible(usual) & is_plausible(other) | np.isnan(usual)
+    return np.where(takes_other, other, usual), twofold & (takes_other != (shown == other_mark))
 
 
 def _worth_of_a_percent(values: Floats) -> float:
@@ -198,5 +205,5 @@ def refuse_strays(cells: Cells, name: str, numbers: Numbers, remedy: str = "") -
     others = f" (nor are {count - 1:,} more cells)" if count > 1 else ""
     raise LogitlabError(
         f"{cells.place(row, name)}: {text!r} is not a finite number{others}. Correct it, or read "
-        f"it as a blank with '{cells.reading.flag}blanks=[{text}]'{remedy}."
+        f"it as missing with {shlex.quote(f'{cells.reading.flag}blanks=[{text}]')}{remedy}."
     )

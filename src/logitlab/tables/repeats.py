@@ -18,6 +18,7 @@ from .cells import Cells, as_text, distinct_texts
 from .dates import DATE
 from .kinds import FEW_LEVELS, ID_NAME
 from .labels import read_levels
+from .numbers import read_numbers
 from .spelling import spelling_of
 
 _SUBJECT = re.compile(
@@ -36,7 +37,7 @@ _MOST_ROWS_FOR_COPIES = 200_000  # a linear model cannot learn so many rows by h
 @dataclass(frozen=True)
 class Repeats:
     groups: Ints
-    column: str | None  # that names the subjects
+    column: str | None  # that names the subjects, and is not to be fitted
     note: str
 
 
@@ -70,7 +71,9 @@ def find_repeats(
     note = (
         f"Kept on one side of the split: {', and '.join(findings)}. split.group=null undoes that."
     )
-    return Repeats(_connected(links), column, note)
+    # A number that was found only by its rows may be a measurement, so it is still fitted.
+    is_kept = column and column not in named and not read_numbers(cells, column).strays.any()
+    return Repeats(_connected(links), None if is_kept else column, note)
 
 
 def _groups_of(cells: Cells, name: str) -> Ints:
@@ -84,10 +87,13 @@ def _names_subjects(sample: Cells, name: str, labels: Ints, total: int) -> bool:
     column = sample.table[name]
     if pa.types.is_nested(column.type) or pa.types.is_temporal(column.type):
         return False
-    by_word, by_name = bool(_SUBJECT.fullmatch(name)), bool(ID_NAME.search(name))
     first = as_text(column[:100]).drop_null()
-    has_letters, is_date = (pc.match_substring_regex(first, pattern) for pattern in (r"\pL", DATE))
-    if not (by_word or by_name or pc.all(pc.and_not(has_letters, is_date)).as_py()):
+    is_whole, has_digits, has_letters, is_date = (
+        bool(pc.all(pc.match_substring_regex(first, pattern)).as_py())
+        for pattern in (r"^\s*\d+\s*$", r"\d", r"\pL", DATE)
+    )
+    by_word, by_name = bool(_SUBJECT.fullmatch(name)), bool(ID_NAME.search(name))
+    if not (by_word or by_name or is_whole or (has_letters and not is_date)):
         return False
     texts, codes = distinct_texts(column)
     if len(texts) < _FEWEST_SUBJECTS:
@@ -99,11 +105,17 @@ def _names_subjects(sample: Cells, name: str, labels: Ints, total: int) -> bool:
     # A sample holds both rows of a pair only as often as it holds a row.
     if len(a) < max(2, _FEWEST_REPEATS * len(labels) ** 2 / total):
         return False
-    if by_word or (by_name and len(texts) > 4 * FEW_LEVELS):
+    # A column called subject may hold school subjects, which are few and have no numbers.
+    if (by_word and (has_digits or by_name)) or (
+        (by_word or by_name) and len(texts) > 4 * FEW_LEVELS
+    ):
         return True
-    # Without a telling name, rows of one value must agree in their label and in most columns.
+    # Without a telling name, rows of one value must agree in their label, and either stand
+    # together, as an ID's do, or agree in most columns too.
     if len(texts) < 2 * _FEWEST_SUBJECTS or _agreement(labels, a, b) < 0.8:
         return False
+    if is_whole and (a == b + 1).mean() > 0.9:
+        return True
     others = [_likeness(sample, other, a, b) for other in sample.names if other != name]
     return bool(others and np.median(others) > 0.5)
 
@@ -129,7 +141,9 @@ def _copies(cells: Cells, names: Sequence[str]) -> Ints | None:
     keys, log_chance = np.zeros(count, np.uint64), np.full(count, np.log(count))
     for name in names:
         texts, codes = distinct_texts(cells.table[name])
-        if len(texts) <= (1 - _FEWEST_COPIES) * count:  # a copy may have a row number of its own
+        # A copy may have a row number or a date of its own, but not a measurement.
+        is_measured = pc.any(pc.match_substring_regex(texts[:20], r"^-?\d*[.,]\d+$")).as_py()
+        if is_measured or len(texts) <= (1 - _FEWEST_COPIES) * count:
             keys = pd.util.hash_array(keys + codes.astype(np.uint64))
             log_chance += np.log(np.bincount(codes) / count)[codes]
     alone = log_chance > np.log(_COINCIDENCE)

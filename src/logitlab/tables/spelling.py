@@ -17,7 +17,7 @@ _SPELT: dict[Mark, str] = {
     "comma": r"^[+-]?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?|,\d+)" + _EXPONENT,
 }
 _SIGNS = r" ?((us|r|a|c|hk|nz)?\p{Sc}|%|\b(usd|eur|gbp|chf|jpy|inr|cad|aud|kr)\b) ?"
-_LIMIT = "^([<>]=?|[≤≥]) ?"
+_LIMIT = r"^([<>]=?|[≤≥]) ?|\b\+$"
 
 
 def _replace(texts: pa.Array, *rules: tuple[str, str]) -> pa.Array:
@@ -70,6 +70,7 @@ def spelling_of(texts: pa.Array, blanks: tuple[str, ...] = ()) -> Spelling:
     plain = pc.utf8_trim(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), " \t\r\n\0'\"")
     bare = _replace(
         plain,
+        (r"^\p{Sc} *-$", "0"),  # an accountant's
         (f"{_SIGNS}|{_LIMIT}", ""),
         ("[−–-] ?", "-"),
         ("’", "'"),

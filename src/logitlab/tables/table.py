@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Table:
     column_hashes: tuple[str, ...]
     read_anew: bool  # format version 1 may have read the same file otherwise
 
-    @property
+    @cached_property
     def values(self) -> dict[str, Any]:
         """The features as arrays and Categoricals."""
         return {name: column.values for name, column in self.features.items()}
@@ -85,7 +86,8 @@ def find_target(typed: str | None, names: Sequence[str], setting: str = "dataset
 def build_table(cells: Cells, roles: Roles) -> Table:
     """The labelled rows of `cells`, with each column typed once for all of them."""
     target, column_hashes = find_target(roles.target, cells.names), _column_hashes(cells)
-    labels, remark = read_levels(cells, target)
+    labels, remark = read_levels(cells, target, is_target=True)
+    _refuse_repeated_header(cells, target, labels)
     source_rows = np.flatnonzero(labels.codes >= 0)
     notes = [*cells.notes, *([f"In the target, {remark}."] if remark else [])]
     if unlabelled := len(labels) - len(source_rows):
@@ -150,6 +152,12 @@ def build_table(cells: Cells, roles: Roles) -> Table:
         column_hashes=column_hashes,
         read_anew=bool(cells.notes or remark) or any(c.reason in READ_ANEW for c in columns),
     )
+
+
+def _refuse_repeated_header(cells: Cells, target: str, labels: pd.Categorical) -> None:
+    for row in np.flatnonzero(labels == target)[:1].tolist():
+        if [column[row].as_py() for column in cells.table.columns] == cells.names:
+            raise LogitlabError(f"{cells.place(row, target)} repeats the header. Delete that line.")
 
 
 def _references(roles: Roles, names: Sequence[str], values: dict[str, Any]) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """Files that type their own columns. Each reader is one call to a library."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -11,6 +13,7 @@ from ..base import limits
 from .cells import Cells, Reading, cells_from_frame, typed_cells
 
 _BATCH_CELLS = 2_000_000
+_NO_ANSWER = re.compile(r"(?i)refus|n.?t know|no answer|missing|unknown|not appl|inapplic|^n/?a$")
 
 
 def read_parquet(path: Path, reading: Reading) -> Iterator[Cells]:
@@ -90,13 +93,20 @@ def read_arff(path: Path, reading: Reading) -> Iterator[Cells]:
 
 
 def read_statistical(kind: str, path: Path, reading: Reading) -> Iterator[Cells]:
-    """SPSS, Stata or SAS. A column whose values all have labels is a category of those."""
+    """SPSS, Stata or SAS."""
     import pyreadstat
 
     frame, facts = getattr(pyreadstat, f"read_{kind}")(path, encoding=reading.encoding)
     for name, labels in facts.variable_value_labels.items():
-        used = sorted(frame[name].dropna().unique())
-        if all(value in labels for value in used):
-            levels = list(dict.fromkeys(labels[value] for value in used))
-            frame[name] = pd.Categorical(frame[name].map(labels), levels, ordered=True)
+        frame[name] = _labelled(frame[name], labels)
     yield cells_from_frame(frame, reading)
+
+
+def _labelled(codes: pd.Series, labels: dict[Any, str]) -> Any:
+    """A category, if the labels are for its answers; else numbers, with refusals missing."""
+    no_answer = [code for code, label in labels.items() if _NO_ANSWER.search(str(label))]
+    answers = codes.dropna()[~codes.isin(no_answer)]
+    if len(no_answer) == len(labels) or answers.isin(labels).mean() < 0.9:
+        return codes.mask(codes.isin(no_answer))
+    names = {code: labels.get(code, str(code)) for code in sorted(codes.dropna().unique())}
+    return pd.Categorical(codes.map(names), list(dict.fromkeys(names.values())), ordered=True)

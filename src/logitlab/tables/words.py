@@ -13,7 +13,7 @@ DOUBTFUL_BLANKS = ("na", "-", ".")  # in a category, unless the levels beside th
 NUMBER_BLANKS = (
     BLANKS | TAGGED_BLANKS | {"na", "none", "nil", "missing", "unknown", "-", ".", "..", "–", "—"}
 )
-NO = frozenset({"0", "-1", "no", "n", "false", "f", "negative"})
-YES = frozenset({"1", "yes", "y", "true", "t", "positive"})
+NO = frozenset({"0", "-1", "no", "n", "false", "f", "negative", "unchecked"})
+YES = frozenset({"1", "yes", "y", "true", "t", "positive", "checked"})
 
 BLANK_LEVEL, OTHER_LEVEL = "(blank)", "(other)"

@@ -95,16 +95,16 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[str, tuple[
     return name, (f"Read the sheet {name!r}; {reading.flag}sheet can pick {others}.",)
 
 
-def _merit(sheet: CalamineSheet, ranges: list[Any], reading: Reading) -> tuple[int, bool]:
-    """How many wanted names its header has, and whether it holds a table at all."""
+def _merit(sheet: CalamineSheet, ranges: list[Any], reading: Reading) -> tuple[int, ...]:
+    """The wanted names in its header, and whether it holds a table and more than a summary."""
     try:  # with no hint of the names, since a codebook lists them too
         sample = _sample(_rows_of(sheet, ranges, SAMPLE_ROWS)[0])
         layout = find_layout(sample, replace(reading, expected=()))
     except LogitlabError:
-        return 0, False
+        return (0,)
     heading = [cell for line, cells in sample if line < layout.first_line for cell in cells]
     names = list(dict.fromkeys([*layout.names, *heading]))
-    return len(match_names(reading.expected, names)), sheet.width > 1
+    return len(match_names(reading.expected, names)), sheet.width > 1, sheet.height > 15
 
 
 def _check_size(path: Path) -> None:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..base.errors import LogitlabError
 from ..base.wording import listing
+from . import internals
 from .store import Store
-from .tags import BEST, KIND, PARENT, SWEPT, USER
+from .tags import BEST, DATA, KIND, PARENT, SWEPT, USER
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -69,14 +70,14 @@ def _search(
     return [_stored(run) for run in (page() if most else _pages(page))]
 
 
-def search(store: Store, experiment_id: str, where: str) -> list[StoredRun]:
-    """All that match, the newest first."""
+def trials_in(store: Store, experiment_id: str, sweep_id: str | None = None) -> list[StoredRun]:
+    """All the runs that trained, or those of one sweep, the oldest first."""
+    if store.path:
+        runs = [StoredRun(*run) for run in internals.read_runs(store.path, experiment_id)]
+        return [r for r in runs if DATA in r.tags and sweep_id in (None, r.tags.get(PARENT))]
+    where = f"tags.`{PARENT}` = '{sweep_id}'" if sweep_id else f"tags.`{DATA}` != ''"
     with store.client() as client:
-        return _search(client, [experiment_id], where, None, None)
-
-
-def children(store: Store, parent: StoredRun) -> list[StoredRun]:
-    return search(store, parent.experiment_id, f"tags.`{PARENT}` = '{parent.id}'")
+        return _search(client, [experiment_id], where, "attributes.start_time", None)
 
 
 def experiments(store: Store) -> dict[str, str]:

@@ -86,7 +86,7 @@ class Recorder:
 
     def keep_finished_children(self, parent: StoredRun) -> list[StoredRun]:
         """The others are retired, since a resumed sweep runs them again."""
-        children = self._submit(reading.children, parent).result()
+        children = self._submit(reading.trials_in, parent.experiment_id, parent.id).result()
         unfinished = [run for run in children if run.status != "FINISHED"]
         self._submit(writing.retire_runs, unfinished).result()
         return [run for run in children if run.status == "FINISHED"]

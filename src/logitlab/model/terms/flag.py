@@ -14,7 +14,7 @@ from .levels import count_unseen, level_coefficient
 from .number import Number
 from .term import MISSING, UNSEEN, ByColumn, Coefficient
 
-_TICKS = YES | {"x", "✓", "✔", "on", "checked"}
+_TICKS = YES | {"x", "✓", "✔", "on"}
 
 
 @dataclass(frozen=True)
