@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -82,10 +83,12 @@ def terms_of(evaluation):
 
 def read_table(content, *overrides, name="table.csv", target="y"):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    config = logitlab.compose(
-        "dataset=file", f"dataset.path={name}", f"dataset.target={target}", *overrides
-    )
-    return Tables()[config]
+    return Tables()[_file_config(name, target, *overrides)]
+
+
+@cache  # composing takes far longer than reading, and property tests read many times
+def _file_config(name, target, *overrides):
+    return logitlab.compose(*from_file(name, target), *overrides)
 
 
 def customers(rows=300, seed=0):

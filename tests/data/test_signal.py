@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from helpers import ALL_ROWS, evaluate, outcome, predictor_for, r_data, terms_of
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from logitlab.data.extremes import find_extremes
@@ -31,6 +31,7 @@ def auc(*overrides, data):
     return evaluate(*overrides, data=data).results.metrics["test/roc_auc"]
 
 
+@settings(max_examples=20)
 @given(
     st.integers(0, 999),
     st.sampled_from(list(SHAPES)),

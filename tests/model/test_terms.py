@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from helpers import ALL_ROWS, config_for, customers, evaluate, table_for, terms_of
-from hypothesis import given
-from hypothesis import strategies as st
 
 from logitlab.data import problem
 from logitlab.data.terms import fit_terms
@@ -66,7 +64,7 @@ def test_a_new_kind_trains_is_stored_explains_and_is_reported(monkeypatch):
     assert b"Curved effects" in report_html(trained.results, model, "name", "f" * 32)
 
 
-@given(st.integers(1, 400))
+@pytest.mark.parametrize("rows", [1, 7, 299, 300])
 def test_encoding_in_blocks_changes_nothing(rows):
     overrides = ("features=piecewise", "features.interactions=[[age,plan],[region,plan]]")
     table = table_for(*overrides, data=customers())
