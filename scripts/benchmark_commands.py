@@ -45,7 +45,7 @@ ON_THE_STORE = {
     "export": "export latest model",
 }
 COMMANDS = {
-    "adam": TRAIN,
+    "adam": f"{TRAIN} optimizer=adam",
     "newton": NEWTON,
     "5 folds": f"{NEWTON} split.folds=5",
     "sweep of 4": f"{NEWTON} -m model.l2=1e-4,1e-3,1e-2,1e-1",

@@ -181,6 +181,18 @@ def answers(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+@contextmanager
+def mlflow_server(port):
+    """A real one, with its store in the folder `server`."""
+    Path("server").mkdir()
+    store = "--backend-store-uri=sqlite:///mlflow.db"
+    serve = [sys.executable, "-m", "mlflow", "server", f"--port={port}", "--workers=1", store]
+    quiet = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with background(serve, "server.log", cwd="server", env=quiet) as server:
+        wait_until(lambda: answers(port))
+        yield server
+
+
 def kill_tree(process):
     with suppress(psutil.NoSuchProcess):
         for member in [*process.children(recursive=True), process]:

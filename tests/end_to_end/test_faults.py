@@ -6,7 +6,6 @@ import shlex
 import signal
 import sqlite3
 import subprocess
-import sys
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -24,6 +23,7 @@ from helpers import (
     from_file,
     history,
     kill_tree,
+    mlflow_server,
     stored_runs,
     wait_until,
 )
@@ -222,23 +222,7 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap():
 def test_a_real_server_and_its_loss_during_training():
     port = free_port()
     uri = f"http://ada:hunter2@127.0.0.1:{port}"
-    Path("server").mkdir()
-    serve = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        f"--port={port}",
-        "--workers=1",
-        "--backend-store-uri=sqlite:///mlflow.db",
-    ]
-    with background(
-        serve,
-        "server.log",
-        cwd="server",
-        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
-    ) as server:
-        wait_until(lambda: answers(port))
+    with mlflow_server(port) as server:
         shown = [
             command(
                 "train", "-m", "model.l2=0.01,1", "trainer.max_epochs=7", f"tracking.uri={uri}"

@@ -18,15 +18,13 @@ import pytest
 import requests
 import torch
 from helpers import (
-    answers,
-    background,
     children,
     client,
     command,
     customers,
     free_port,
+    mlflow_server,
     stored_runs,
-    wait_until,
 )
 
 import logitlab
@@ -180,16 +178,6 @@ def test_a_cpu_run_never_touches_cuda_and_auto_falls_back(monkeypatch):
 def shared_server():
     """A real server behind a gate that refuses to delete, and can be closed for a while."""
     port = free_port()
-    Path("server").mkdir()
-    serve = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        f"--port={port}",
-        "--workers=1",
-        "--backend-store-uri=sqlite:///mlflow.db",
-    ]
 
     class Gate(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -214,14 +202,9 @@ def shared_server():
         def log_message(self, *_):
             pass
 
-    quiet = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with (
-        background(serve, "server.log", cwd="server", env=quiet),
-        ThreadingHTTPServer(("127.0.0.1", 0), Gate) as gate,
-    ):
+    with mlflow_server(port), ThreadingHTTPServer(("127.0.0.1", 0), Gate) as gate:
         gate.closed_until, gate.uri = 0, f"http://127.0.0.1:{gate.server_port}"
         threading.Thread(target=gate.serve_forever, daemon=True).start()
-        wait_until(lambda: answers(port))
         yield gate
         gate.shutdown()
 

@@ -63,9 +63,8 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
     ):
         outcomes_of = partial(stacks.outcomes, launcher=launcher)
         if plan.sweeping:
-            return Parent(request, stacks.tables, outcomes_of, recorder, host).sweep(
-                trials, experiment
-            )
+            parent = Parent(request, stacks.tables, outcomes_of, recorder, host)
+            return parent.sweep(trials, experiment)
         stacks.tables.loaded.clear()  # `admit` has encoded the rows, and no more is needed
         run_id = recorder.run_id  # a store that fails does so before the training
         host.progress("Finding the optimum", 0, None)

@@ -1,4 +1,4 @@
-"""Reading the levels of a category, and the classes of a target."""
+"""Reading the levels of a category, and finding them again in other spellings."""
 
 import re
 import unicodedata
@@ -7,7 +7,6 @@ from collections.abc import Container, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ..base import limits
 from ..base.arrays import Ints
 from ..base.batching import grouped
 from ..base.errors import LogitlabError
@@ -54,11 +53,7 @@ def read_levels(cells: Cells, name: str, is_target: bool = False) -> tuple[pd.Ca
     levels = _categorical(
         [code_of.get(key, -1) for key in keys], rows, [texts[shown[k]] for k in order]
     )
-    merged = [
-        (text, shown[key])
-        for text, key in zip(texts, keys)
-        if texts[shown.get(key, 0)] != text and key in shown
-    ]
+    merged = [(texts[at], shown[key]) for at, key in enumerate(keys) if shown.get(key, at) != at]
     named = sorted(f"{text} into {texts[to]}" for text, to in merged if sizes[to] >= _NAMED_ROWS)
     if merged and not reason:
         reason = f"merged {listing(named, 3, 20) or 'spellings'}"
@@ -84,11 +79,11 @@ class LevelIndex:
             self.by_key.setdefault(level_key(text), code)
         self.real = {*self.by_key, *not_blank}
         answers = self.by_key.keys() - {BLANK_LEVEL, OTHER_LEVEL}
-        lengths = {len(key) for key in answers if key.isdigit() and OTHER_LEVEL not in self.by_key}
+        is_whole = OTHER_LEVEL not in self.by_key  # or a look-alike may be a pooled level
+        lengths = {len(key) for key in answers if key.isdigit() and is_whole}
         self.digits = lengths.pop() if len(lengths) == 1 else 0  # of codes such as 01234
-        if (
-            answers <= NO | YES and OTHER_LEVEL not in self.by_key
-        ):  # YAML has turned Yes into True, or another file says 1 for yes
+        # YAML has turned Yes into True, or another file says 1 for yes.
+        if is_whole and answers <= NO | YES:
             for words in (NO, YES):
                 if len(found := words & answers) == 1:
                     self.by_key |= dict.fromkeys(words, self.by_key[min(found)])
@@ -164,48 +159,3 @@ def find_level(typed: str, levels: Sequence[str], setting: str) -> int:
     if (code := LevelIndex(levels).find(_tidy(typed))) is None:
         raise LogitlabError(f"{setting}: there is no {typed!r}. {suggest(typed, levels)}")
     return code
-
-
-def order_classes(labels: pd.Categorical, target: str, positive: str | None) -> pd.Categorical:
-    """Check that the labels are classes; of two, put the event second."""
-    used = np.bincount(labels.codes, minlength=len(labels.categories)) > 0
-    labels = labels if used.all() else labels.remove_unused_categories()
-    classes = list(labels.categories)
-    _check_classes(classes, len(labels), target)
-    if len(classes) > 2:
-        if positive is not None:
-            raise LogitlabError(
-                f"dataset.positive is for two classes, and {target!r} has {len(classes)}."
-            )
-        return labels
-    keys = [level_key(name) for name in classes]
-    if positive is not None:
-        event = find_level(positive, classes, "dataset.positive")
-    elif NO.intersection(keys) and YES.intersection(keys):
-        event = int(keys[1] in YES)
-    else:
-        counts = np.bincount(labels.codes)
-        event = int(counts[1] <= counts[0])
-    return labels.reorder_categories([classes[1 - event], classes[event]])
-
-
-def _check_classes(classes: list[str], rows: int, target: str) -> None:
-    count = len(classes)
-    if count < 2:
-        only = f"only the class {classes[0]!r}" if classes else "no labels"
-        raise LogitlabError(
-            f"The target {target!r} has {only}. A classifier needs two classes; if an empty cell "
-            "means no, fill those cells in."
-        )
-    numbers = [text for text in classes if re.fullmatch(r"\W?-?[\d.,]+(e.?\d+)?\W?", text)]
-    fractions = any(re.search(r"[.,]\d*[1-9]", text) for text in numbers)
-    if len(numbers) == count and count > 10 and (fractions or (count > 20 and rows < 20 * count)):
-        raise LogitlabError(
-            f"The target {target!r} looks continuous: {count:,} different numbers in {rows:,} "
-            "rows. Logistic regression predicts classes; cut the column into ranges first."
-        )
-    if count > limits.CLASSES or (count > 10 and count > rows / 2):
-        raise LogitlabError(
-            f"The target {target!r} has {count:,} classes in {rows:,} rows. The limit is "
-            f"{limits.CLASSES:,} classes, of two rows each on average. Is it the right column?"
-        )

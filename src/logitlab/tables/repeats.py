@@ -106,9 +106,8 @@ def _names_subjects(sample: Cells, name: str, labels: Ints, total: int) -> bool:
     if len(a) < max(2, _FEWEST_REPEATS * len(labels) ** 2 / total):
         return False
     # A column called subject may hold school subjects, which are few and have no numbers.
-    if (by_word and (has_digits or by_name)) or (
-        (by_word or by_name) and len(texts) > 4 * FEW_LEVELS
-    ):
+    are_many = len(texts) > 4 * FEW_LEVELS
+    if (by_word and (has_digits or by_name or are_many)) or (by_name and are_many):
         return True
     # Without a telling name, rows of one value must agree in their label, and either stand
     # together, as an ID's do, or agree in most columns too.

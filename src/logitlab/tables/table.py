@@ -16,10 +16,11 @@ from ..base.batching import thinned
 from ..base.errors import LogitlabError
 from ..base.wording import counted, listing
 from .cells import Cells, as_text, find_columns, match_names
+from .classes import order_classes
 from .columns import READ_ANEW, Column, Kind
 from .dates import read_times
 from .kinds import Values, read_column
-from .labels import find_level, level_key, natural_order, order_classes, read_levels
+from .labels import find_level, level_key, natural_order, read_levels
 from .numbers import Habits, Numbers
 from .repeats import find_repeats
 
