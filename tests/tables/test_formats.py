@@ -84,6 +84,13 @@ def test_files_that_spss_stata_and_sas_wrote(name):
     assert read_numbers(cells, "mytime").values[0] == 10 * 3600 + 10 * 60 + 10
 
 
+def test_reading_arff_leaves_the_limit_on_a_cell_in_place():
+    write_arff(FRAME, "t.arff")
+    read_as("t.arff")
+    with pytest.raises(LogitlabError, match="over 131,072 characters"):
+        read_table("a,y\n1,0\n" + "x" * 200_000 + ",1\n")
+
+
 def test_a_partitioned_folder():
     frame = FRAME.assign(shop=["007", "7"] * 60).sort_values("shop")
     frame.to_parquet("folder", partition_cols=["shop"], index=False)

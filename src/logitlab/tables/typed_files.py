@@ -1,5 +1,6 @@
 """Files that type their own columns. Each reader is one call to a library."""
 
+import csv
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -81,8 +82,12 @@ def read_json(path: Path, reading: Reading, lines: bool = False) -> Iterator[Cel
 def read_arff(path: Path, reading: Reading) -> Iterator[Cells]:
     from scipy.io.arff import loadarff
 
-    with path.open(encoding=reading.encoding or "utf-8-sig") as file:
-        rows, attributes = loadarff(file)
+    longest_cell = csv.field_size_limit()  # which scipy lifts for the whole process
+    try:
+        with path.open(encoding=reading.encoding or "utf-8-sig") as file:
+            rows, attributes = loadarff(file)
+    finally:
+        csv.field_size_limit(longest_cell)
     frame = pd.DataFrame(rows)
     for name in attributes:
         kind, levels = attributes[name]
