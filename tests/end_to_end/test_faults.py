@@ -239,7 +239,7 @@ def test_a_real_server_and_its_loss_during_training():
             wait_until(lambda: len(list(Path("server").rglob("config.yaml"))) == 4)
             time.sleep(0.5)
             kill_tree(server)
-            assert process.wait(120) == 1
+            assert process.wait(300) == 1  # an outage is first waited out
     assert logitlab.load(
         Path("background.log").read_text().split("kept in ")[1].strip()
     ).classes == ("0", "1")
