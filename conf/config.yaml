@@ -6,6 +6,10 @@ defaults:
   - optimizer: auto
   - scheduler: constant
   - features: linear
+  - loss: cross_entropy
+  - callbacks: null
+  - logger: null
+  - metrics: null
   - search: null
   - experiment: null
   - override hydra/launcher: stacked
@@ -42,6 +46,14 @@ model:
 features:
   interactions: []
 
+loss:
+  _target_: null
+
+# Each maps a name to a _target_.
+callbacks: {}
+logger: {}
+metrics: {}
+
 split:
   val: 0.2
   test: 0.2
@@ -68,3 +80,5 @@ resume: null
 tracking:
   uri: null
   experiment: null
+  name: null
+  tags: {}

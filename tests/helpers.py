@@ -141,7 +141,8 @@ def command(*arguments, status=0, **options):
 def client(uri=None):
     from mlflow import MlflowClient
 
-    return MlflowClient(uri or f"sqlite:///{Path('mlflow.db').resolve()}")
+    uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').resolve()}"
+    return MlflowClient(uri, uri)
 
 
 def stored_runs(uri=None):
@@ -211,3 +212,8 @@ def background(arguments, log="background.log", **options):
         yield process
     finally:
         kill_tree(process)
+
+
+def own_group(group, name, text):
+    Path(f"conf/{group}").mkdir(parents=True, exist_ok=True)
+    Path(f"conf/{group}/{name}.yaml").write_text(text)

@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from .base.errors import LogitlabError
     from .solver.estimator import LogisticRegression
     from .training.datamodule import DataModule
+    from .training.losses import FocalLoss
     from .training.module import LogisticModule
 
 __all__ = [
     "DataModule",
+    "FocalLoss",
     "LogisticModule",
     "LogisticRegression",
     "LogitlabError",
@@ -26,6 +28,7 @@ __all__ = [
 # Imported on first use: torch and mlflow take seconds, and `predict` needs neither.
 _HOMES = {
     "DataModule": ".training.datamodule",
+    "FocalLoss": ".training.losses",
     "LogisticModule": ".training.module",
     "LogisticRegression": ".solver.estimator",
     "LogitlabError": ".base.errors",

@@ -1,10 +1,11 @@
 """The Python interface. It prints nothing and leaves no setting or process behind."""
 
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .base.errors import LogitlabError
 
@@ -16,50 +17,72 @@ if TYPE_CHECKING:
     from .runs.run import Run
     from .runs.sweep import Sweep
 
+Settings = str | Sequence[str] | Mapping[str, Any]
+
 
 def train(
-    *overrides: str | Sequence[str],
+    *overrides: Settings,
     data: "pd.DataFrame | None" = None,
     target: str | None = None,
     multirun: bool = False,
     replay: str | Path | None = None,
+    trust: bool = False,
 ) -> "Run | Sweep":
-    """Like `logitlab train`. `data` stands in for a file, and `replay` is `--from`."""
+    """Like `logitlab train`, with overrides as text or as a dict.
+
+    `data` stands in for a file, `replay` is `--from`, and `trust` is `--trust`.
+    """
     import pandas as pd
 
+    from .config.overrides import hidden_argument
     from .runs import driver
     from .runs.host import Host
     from .runs.request import Request, resolve
     from .tracking.internals import apart_from_the_callers_tracking
 
-    arguments = _flat(overrides)
+    arguments = _arguments(overrides, multirun)
     if target is not None:
         arguments.append(f"dataset.target='{target}'")
+    words = [repr(hidden_argument(argument)) for argument in arguments]
+    words += ["multirun=True"] if multirun else []
+    words += [f"replay={str(replay)!r}"] if replay else []
     if data is not None:
         if not isinstance(data, pd.DataFrame):
             raise LogitlabError("data= takes a pandas DataFrame. For a file, set dataset.path.")
+        words.append("data=...")
         if replay is None and not any(
             a.startswith(("dataset=", "resume=", "experiment=")) for a in arguments
         ):
             arguments.insert(0, "dataset=file")
-    request = resolve(Request(tuple(arguments), multirun), replay)
+    request = resolve(Request(tuple(arguments), multirun), replay, trust)
+    warn = partial(warnings.warn, stacklevel=2)
+    command = f"logitlab.train({', '.join(words)})"
+    host = Host(Path(sys.argv[0]).name or "Python", command, tell=warn, show_traceback=warn)
     with apart_from_the_callers_tracking():
-        return driver.train(request, Host(tell=partial(warnings.warn, stacklevel=2)), data)
+        return driver.train(request, host, data)
 
 
-def compose(*overrides: str | Sequence[str]) -> "Config":
+def compose(*overrides: Settings) -> "Config":
     """One checked config, for `DataModule` and `LogisticModule`."""
     from .runs.request import Request
 
-    return Request(tuple(_flat(overrides))).plan.trials[0].config
+    return Request(tuple(_arguments(overrides, False))).plan.trials[0].config
 
 
 def load(model: str | Path, uri: str | None = None) -> "Predictor":
-    """From a model.json, a run id, the start of one, or "latest"."""
+    """From a model.json, a `models:/` or `runs:/` URI, a run id, the start of one, or "latest"."""
     from .runs.lookup import locate_model
 
     return locate_model(model, uri)[0]
 
 
-def _flat(overrides: Sequence[str | Sequence[str]]) -> list[str]:
-    return [text for item in overrides for text in ([item] if isinstance(item, str) else item)]
+def _arguments(overrides: Sequence[Settings], sweeping: bool) -> list[str]:
+    from .config.from_python import as_arguments
+
+    arguments = []
+    for item in overrides:
+        if isinstance(item, Mapping):
+            arguments += as_arguments(item, sweeping)
+        else:
+            arguments += [item] if isinstance(item, str) else item
+    return arguments

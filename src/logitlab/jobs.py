@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from .base.types import Curves, Files
+from .base.news import Send
+from .base.types import Curves, Files, Period
 from .config.plan import Trial
 from .data.problem import Problem
 from .evaluation.results import Results
@@ -18,6 +19,9 @@ class Job:
 
     trials: Sequence[Trial]
     problem: Problem
+    send: Send | None = None  # takes news to the driver, from any process
+    keeps_checkpoints: bool = False
+    checkpoint: bytes | None = None  # to continue from
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Trained:
     results: Results
     files: Files
     predictions: pa.Table | None
+    logged: Curves  # by the user's code
+    period: Period
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,9 @@ class Failed:
     trial: Trial
     error: str
     curves: Curves = field(default_factory=dict)
+    period: Period | None = None
+    traceback: str = ""  # of the user's code
+    diverged_after: int | None = None  # epochs
 
 
 Outcome = Trained | Failed

@@ -30,7 +30,7 @@ def upgraded():
     shutil.copytree(ROOT / "src", "next/src", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(ROOT / "conf", "next/conf")
     schema = "next/src/logitlab/config/schema.py"
-    edit(schema, "class Model(Section):\n", "class Model(Section):\n    shrink: float\n")
+    edit(schema, "class Model(Component):\n", "class Model(Component):\n    shrink: float\n")
     edit("next/conf/config.yaml", "\nmodel:\n", "\nmodel:\n  shrink: 1\n")
     edit(schema, "class Search(Section):\n", "class Search(Section):\n    warmup: int\n")
     edit("next/conf/search/optuna.yaml", "trials:", "warmup: 3\ntrials:")
@@ -85,5 +85,5 @@ def test_what_two_trials_share(values, problems, stacks, settings):
 
 def test_every_dataset_setting_reaches_the_code_that_reads_it():
     taken = {part.name for kind in (Origin, Reading, Roles) for part in fields(kind)}
-    read_by_the_terms = {"min_level_rows", "extremes"}
-    assert set(Dataset.model_fields) - taken == read_by_the_terms
+    read_elsewhere = {"min_level_rows", "extremes", "target_"}
+    assert set(Dataset.model_fields) - taken == read_elsewhere

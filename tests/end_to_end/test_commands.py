@@ -74,7 +74,7 @@ def test_help_and_mistakes_need_no_heavy_import():
     heavy = {"torch", "mlflow", "pandas", "sklearn"}
     assert not heavy & imports_of("train", "--help", status=0)
     assert not heavy & imports_of("train", "optimizer=adma", status=1)
-    assert "adam, newton, sgd" in command("train", "--help").stdout
+    assert "adam, lbfgs, newton, sgd" in command("train", "--help").stdout
     assert command("train", "optimizer.lr=-1", status=1).stderr.count("\n") == 1
     assert "model=multinomial" in command("train", "model=binary", status=1).stderr
     assert not list(Path().iterdir())

@@ -26,8 +26,8 @@ def test_the_examples_run_in_order(page, store):
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     }
     for language, code in BLOCK.findall(page.read_text()):
-        if language == "yaml":
-            path = Path(code.splitlines()[0].removeprefix("# "))
+        if named := re.match(r"# (\S+\.(yaml|py))\n", code):
+            path = Path(named[1])
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(code)
             continue

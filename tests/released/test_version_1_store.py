@@ -84,6 +84,7 @@ def test_compare_and_runs_print_what_they_did(ids, output_of):
     compared = output_of(compare, ids["binary"], ids["pieces"])
     assert compared == Path("expected/compare.txt").read_text()
     ranked = json.loads(output_of(runs, "--json"))
+    assert {row.pop("epochs_to_converge") for row in ranked} == {None}
     assert ranked == json.loads(Path("expected/runs.json").read_text())
 
 

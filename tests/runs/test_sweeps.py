@@ -25,7 +25,7 @@ def test_a_grid_is_tracked_and_ranked_on_validation_rows():
     done = sweep("dataset=pima optimizer=sgd,adam optimizer.lr=0.01,0.1 model.l2=0,0.1")
     trials = sorted(children(), key=lambda run: run.data.metrics["val/log_loss"])
     assert list(done.table.run_id) == [run.info.run_id for run in trials]
-    assert "optimizer=sgd optimizer.lr=0.01 model.l2=0.1" in {run.info.run_name for run in trials}
+    assert "sgd lr=0.01 l2=0.1" in {run.info.run_name for run in trials}
     for run in trials:
         assert (run.info.status, len(history(run.info.run_id, "val/loss"))) == ("FINISHED", 15)
         assert {"summary.png", "model.json", "config.yaml"} <= {
@@ -48,7 +48,7 @@ def test_seeds_are_averaged():
     table = sweep("dataset=pima split.seed=0,1,2 model.l2=0,1 rank=roc_auc").table
     aucs = pd.Series({r.info.run_name: r.data.metrics["val/roc_auc"] for r in children()})
     for _, row in table.iterrows():
-        seeds = aucs.filter(like=f"model.l2={row['model.l2']}")
+        seeds = aucs.filter(like=f"l2={row['model.l2']}")
         assert (row.seeds, row.score, row.spread) == pytest.approx((3, seeds.mean(), seeds.std()))
     assert table.score.is_monotonic_decreasing
 
@@ -191,14 +191,14 @@ def test_a_column_that_drops_rows_is_ranked_apart():
 
 
 def test_an_error_in_one_trials_inference_spares_its_stack(monkeypatch):
-    original = Inferences.at
+    original = Inferences.of
 
-    def failing(self, optimum, config):
+    def failing(self, descent, config):
         if config.model.l2 == 1:
             raise MemoryError
-        return original(self, optimum, config)
+        return original(self, descent, config)
 
-    monkeypatch.setattr(Inferences, "at", failing)
+    monkeypatch.setattr(Inferences, "of", failing)
     monkeypatch.delenv("LOGITLAB_DEBUG")
     done = sweep("model.l2=0.01,0.1,1")
     assert (done.finished, [entry.keys for entry in done.failures]) == (2, [{"model.l2": "1"}])

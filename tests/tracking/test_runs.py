@@ -28,6 +28,7 @@ import logitlab
 from logitlab import LogitlabError
 from logitlab.training.fit import cross_validate
 from logitlab.training.stopping import Stopping
+from logitlab.training.watcher import Watcher
 
 pytestmark = pytest.mark.usefixtures("store")
 
@@ -111,7 +112,7 @@ def test_ctrl_c_in_epoch_50_keeps_the_curves(monkeypatch):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Stopping, "on_train_epoch_end", interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), pytest.warns(match="To continue it"):
         logitlab.train("trainer.max_epochs=100")
     (run,) = stored_runs()
     assert (run.info.status, len(history(run.info.run_id, "val/loss"))) == ("KILLED", 50)
@@ -158,7 +159,7 @@ def test_a_stored_config_can_name_no_code_store_or_output():
     with pytest.raises(LogitlabError, match="says sgd under choices"):
         logitlab.train(replay="theirs.yaml")
     Path("theirs.yaml").write_text(yaml.dump(config | {"optimizer": {"_target_": "os.system"}}))
-    with pytest.raises(LogitlabError, match="not a class in torch.optim"):
+    with pytest.raises(LogitlabError, match="would import and run os.system"):
         logitlab.train(replay="theirs.yaml")
 
 
@@ -176,7 +177,7 @@ def test_predictions_are_written_on_request():
 
 def test_folds_with_patience_refit_for_the_median_best_epoch():
     overrides = ("dataset=pima", "split.folds=3", "trainer.patience=4")
-    (folds,) = cross_validate([config_for(*overrides)], problem_for(*overrides))
+    (folds,) = cross_validate([config_for(*overrides)], problem_for(*overrides), Watcher())
     curve = logitlab.train(*overrides).results.training.curves["train/loss"]
     assert len(curve) == np.median([fold.epoch for fold in folds])
 

@@ -2,19 +2,11 @@
 
 import os
 
-from .types import Curves
 from .wording import shorten
 
 
 class LogitlabError(ValueError):
     """Something that the user can put right. The message says what and how."""
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM during training, with the curves so far."""
-
-    def __init__(self, curves: Curves) -> None:
-        self.curves = curves
 
 
 def first_line(error: BaseException) -> str:
@@ -35,3 +27,8 @@ def reraise_if_debugging(error: Exception) -> None:
     """With LOGITLAB_DEBUG set, a fault of our own shows its traceback."""
     if os.environ.get("LOGITLAB_DEBUG") and not isinstance(error, LogitlabError):
         raise error
+
+
+def traceback_of(error: BaseException) -> str:
+    """That of the user's own code, if the error came from there."""
+    return "".join(getattr(error, "__notes__", ())) if isinstance(error, LogitlabError) else ""

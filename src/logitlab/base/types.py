@@ -1,4 +1,4 @@
-"""Names for plain data."""
+"""Names for plain data, and what every layer knows about training curves."""
 
 from typing import Any
 
@@ -6,3 +6,7 @@ Tree = dict[str, Any]  # parsed JSON or YAML
 Columns = dict[str, list[Any]]  # a small table
 Curves = dict[str, list[float]]  # each metric's value after each epoch
 Files = dict[str, bytes]
+Period = tuple[float, float]  # from and to, in seconds since 1970
+
+CURVES = ("train/loss", "train/accuracy", "train/objective", "lr", "val/loss", "val/accuracy")
+CONVERGED_GAP = 1e-4  # how far above the optimum's objective a gradient optimizer may end

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def run(arguments: Sequence[str]) -> None:
     parser = parser_for("predict")
-    parser.add_argument("model", help=f"a model.json, or {RUN}")
+    parser.add_argument("model", help=f"a model.json, a models:/ or runs:/ URI, or {RUN}")
     parser.add_argument("file", nargs="?", help="a table, or - for standard input")
     parser.add_argument(
         "--row", help="one row instead: 6,148,72 in the training order, or age=50,bmi=33.6"

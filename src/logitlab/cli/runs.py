@@ -1,19 +1,23 @@
 """logitlab runs"""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ..base.errors import LogitlabError
 from ..base.wording import suggest
-from ..evaluation.results import SCORE_NAMES
+from ..config.schema import EFFORTS, SCORES
 from ..reporting.terminal import say
 from ..runs.ranking import Entry, Ranking, as_rows, differing_keys, rank
 from ..runs.summary import ranking_lines
 from ..tracking import reading
+from ..tracking.browsing import mark_all_dead_runs
 from ..tracking.store import Store, locate
 from ..tracking.tags import ERROR
 from .options import parser_for, positive
+
+_METRIC = re.compile(r"^metrics\.(.+)\._target_$")
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -23,7 +27,7 @@ def run(arguments: Sequence[str]) -> None:
     )
     parser.add_argument("--experiment", help="default: that of the latest run")
     parser.add_argument(
-        "--sort", choices=list(SCORE_NAMES), help="a validation score (default: log_loss)"
+        "--sort", metavar="SCORE", help=f"{', '.join((*SCORES, *EFFORTS))}, or a metric of yours"
     )
     parser.add_argument(
         "--top", type=positive, default=20, metavar="N", help="rows for each data set (default: 20)"
@@ -32,6 +36,7 @@ def run(arguments: Sequence[str]) -> None:
     options = parser.parse_args(arguments)
 
     store, score = locate(options.uri), options.sort or "log_loss"
+    mark_all_dead_runs(store)
     if options.sweep:
         parent = reading.find_sweep(store, options.sweep)
         score = options.sort or parent.params["rank"]
@@ -40,6 +45,11 @@ def run(arguments: Sequence[str]) -> None:
         runs = reading.trials_in(store, _experiment_id(store, options.experiment))
     # A failed trial counts against its setting; a run that was stopped or not stored does not.
     runs = [run for run in runs if run.status == "FINISHED" or ERROR in run.tags]
+    own = {name for run in runs for key in run.params for name in _METRIC.findall(key)}
+    if score not in (*SCORES, *EFFORTS, *own):
+        raise LogitlabError(
+            f"--sort {score} is not a score. {suggest(score, (*SCORES, *EFFORTS, *own))}"
+        )
     entries = [
         Entry(run.id, run.tags, run.swept if options.sweep else run.params, run.metrics)
         for run in runs

@@ -1,7 +1,6 @@
 """logitlab ui"""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -11,11 +10,14 @@ from contextlib import suppress
 
 from ..base.errors import LogitlabError
 from ..reporting.terminal import say
-from ..tracking import reading, views
+from ..tracking import reading
+from ..tracking.address import HOST, USUAL_PORTS, address_of, announce, answers, is_free
+from ..tracking.browsing import mark_all_dead_runs, views_to_open
 from ..tracking.store import MLFLOW_SETTINGS, Store, locate
+from ..tracking.views import View
 from .options import RUN, parser_for, positive
 
-_HOST = "127.0.0.1"
+_WATCH_SECONDS = 15
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -26,11 +28,13 @@ def run(arguments: Sequence[str]) -> None:
 
     store = locate(options.uri)
     store.open(create=False)
+    mark_all_dead_runs(store)
+    views = views_to_open(store, reading.find_run(store, options.run) if options.run else None)
     if store.is_server:
-        say(_link(store, views.address_of(store), options.run))
+        say(*_links(views, address_of(store)))
         return
-    ports = [options.port] if options.port else range(5000, 5100)
-    port = next((port for port in ports if port < 65536 and not _answers(port)), None)
+    ports = [options.port] if options.port else USUAL_PORTS
+    port = next(filter(is_free, ports), None)
     if port is None:
         raise LogitlabError(f"Port {ports[0]} is not free. Choose another with --port.")
     # The URI goes by the environment, since a command line can be read by other users.
@@ -44,7 +48,7 @@ def run(arguments: Sequence[str]) -> None:
         "-m",
         "mlflow",
         "server",
-        f"--host={_HOST}",
+        f"--host={HOST}",
         f"--port={port}",
         "--workers=1",
     ]
@@ -54,12 +58,13 @@ def run(arguments: Sequence[str]) -> None:
             command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
         try:
-            link = _link(store, f"http://{_HOST}:{port}", options.run)
-            while server.poll() is None and not _answers(port):
+            while server.poll() is None and not answers(port):
                 time.sleep(0.1)
             if server.poll() is None:
-                say(f"MLflow is serving {store}. Ctrl-C stops it. Open:", f"  {link}")
-                server.wait()
+                announce(store, port)
+                links = _links(views, f"http://{HOST}:{port}")
+                say(f"MLflow is serving {store}. Ctrl-C stops it. Open:", *links)
+                _watch(server, store)
             log.seek(0)
             last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise LogitlabError(f"MLflow's server stopped: {store.without_secrets(last)}")
@@ -69,20 +74,19 @@ def run(arguments: Sequence[str]) -> None:
             _stop(server)
 
 
-def _link(store: Store, address: str, reference: str | None) -> str:
-    try:
-        found = reading.find_run(store, reference or "latest")
-    except LogitlabError:
-        if reference:
-            raise
-        return f"{address}/#/experiments?workflowType=machine_learning"
-    is_sweep = reference and found.kind == "sweep"
-    return views.link(address, found.experiment_id, found.id if is_sweep else None)
+def _links(views: dict[str, View], address: str) -> list[str]:
+    if not views:
+        return [f"  {address}/#/experiments?workflowType=machine_learning"]
+    return [f"  {view.link(address)}  {title}" for title, view in views.items()]
 
 
-def _answers(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((_HOST, port)) == 0
+def _watch(server: "subprocess.Popen[bytes]", store: Store) -> None:
+    """Until the server stops. Meanwhile a run that dies must not go on looking alive."""
+    while server.poll() is None:
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(_WATCH_SECONDS)
+        with suppress(LogitlabError):
+            mark_all_dead_runs(store)
 
 
 def _stop(server: "subprocess.Popen[bytes]") -> None:

@@ -1,6 +1,8 @@
 """Every use of Hydra beyond its public interface. These are why it is held below 1.4."""
 
 import argparse
+import itertools
+import random
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -13,6 +15,8 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, IntervalSweep
 from omegaconf import DictConfig
+
+from ..base import limits
 
 
 def make_loader(shipped: Path, own: Iterable[Path]) -> ConfigLoader:
@@ -30,7 +34,16 @@ def parse_values(text: str) -> Iterable[Any] | IntervalSweep | Glob:
         return [parsed.value()]
     if isinstance(parsed._value, IntervalSweep | Glob):
         return parsed._value
-    return parsed.sweep_iterator(parsed._convert_value)
+    is_shuffled = getattr(parsed._value, "shuffle", False)
+    if is_shuffled:
+        parsed._value.shuffle = False  # type: ignore[union-attr]
+    values = parsed.sweep_iterator(parsed._convert_value)
+    if not is_shuffled:
+        return values
+    # Always in one order, or the sweep could not be resumed.
+    shuffled = list(itertools.islice(values, limits.TRIALS + 1))
+    random.Random(text).shuffle(shuffled)
+    return shuffled
 
 
 def flag_parser() -> argparse.ArgumentParser:

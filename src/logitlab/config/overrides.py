@@ -9,18 +9,22 @@ from hydra.errors import HydraException
 
 from ..base import limits
 from ..base.errors import LogitlabError
+from ..base.secrets import without_secrets
 from .hydra_internals import parse_values
 from .lists import parse_nested, split_outside, unquote
 
 # Hydra's grammar would reject `>50K` or `données (1).csv`, and read `010` as a number.
+_PLACES = r"dataset\.path|tracking\.(uri|experiment|name|tags\..+)|predictions|resume"
 _TEXT = re.compile(
-    r"dataset\.(path|target|positive|sheet|separator|reference\..+)"
-    r"|split\.(group|time)|tracking\.(uri|experiment)|predictions|resume"
+    rf"dataset\.(target|positive|sheet|separator|reference\..+)|split\.(group|time)|{_PLACES}"
 )
 _LISTS = re.compile(
     r"dataset\.(columns|drop|categorical|numeric|identifiers|zero_is_blank|blanks|reference)"
     r"|features\.interactions"
 )
+
+# A data function's argument, such as a query or a URL, that has no quotes or brackets around it.
+_FREE_TEXT = re.compile(r"dataset\.\w+=[A-Za-z]\w*(\s|\+?\w*://).*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,16 @@ class Override:
 
 
 def is_text(key: str) -> bool:
-    return bool(_TEXT.fullmatch(key) or _LISTS.fullmatch(key))
+    return bool(_TEXT.fullmatch(key)) or is_list(key)
+
+
+def is_list(key: str) -> bool:
+    return bool(_LISTS.fullmatch(key))
+
+
+def is_literal(key: str) -> bool:
+    """In the name of a column or a level, even `${...}` is text."""
+    return is_text(key) and not re.fullmatch(_PLACES, key)
 
 
 def parse_override(argument: str, sweeping: bool) -> Override:
@@ -56,8 +69,11 @@ def parse_override(argument: str, sweeping: bool) -> Override:
             example = f"dataset=file dataset.path={argument} dataset.target=COLUMN"
         raise LogitlabError(f"{argument!r} is not a setting. Write key=value, such as {example}.")
     if not is_text(key):
+        if _FREE_TEXT.fullmatch(f"{key}={text}") and not (sweeping and "," in text):
+            return Override(key, (text,), prefix)
         return _parse_with_hydra(key, text, prefix)
-    parts = split_outside(text, ",") if sweeping and text != "," else [text]
+    may_sweep = sweeping and text != "," and not key.startswith(("tracking.name", "tracking.tags"))
+    parts = split_outside(text, ",") if may_sweep else [text]
     if _TEXT.fullmatch(key):
         return Override(key, tuple(None if p == "null" else unquote(p) for p in parts), prefix)
     if text.startswith(("[", "{")):
@@ -105,3 +121,16 @@ def spell(value: Any) -> str:
     if isinstance(value, str) and re.search(r"[,:\[\]{}]", value):
         return f"'{value}'" if '"' in value else f'"{value}"'
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def spell_safely(key: str, value: Any) -> str:
+    """For a name or a tag, where a password must not show."""
+    return spell(value if is_literal(key) else without_secrets(value, key))
+
+
+def hidden_argument(argument: str) -> str:
+    """As it was typed, but for any password. An interpolation only says where one is."""
+    head, equals, text = argument.partition("=")
+    if is_literal(head.lstrip("+~")) or re.fullmatch(r"\$\{[\w.:]+\}", text):
+        return argument
+    return f"{head}{equals}{without_secrets(text, head.lstrip('+~'))}" if equals else argument

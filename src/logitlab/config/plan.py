@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from ..base.batching import grouped
 from ..base.errors import LogitlabError
 from ..base.wording import listing
 from .compose import Composed, Composer
-from .overrides import Override, check_trial_count, parse_override, spell
+from .overrides import Override, check_trial_count, parse_override, spell_safely
 from .sameness import SEED_KEYS, trial_key
-from .schema import Config, Session
+from .schema import EFFORTS, Config, Session
 
 Point = dict[str, Any]  # a value for each swept key
+_HYDRAS_FOLDERS = [
+    f"{root}/${{now:%Y-%m-%d}}/${{now:%H-%M-%S}}" for root in ("outputs", "multirun")
+]
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,10 @@ class Plan:
     launch: Launch
     sweeping: bool
     notes: tuple[str, ...]
+    names_folder: bool  # the user has set `hydra.run.dir`, or in a sweep `hydra.sweep.dir`
 
-    def trial_at(self, point: Point) -> Trial:
-        return _trial(_compose_at(self.composer, self.overrides, point), point)
+    def trial_at(self, point: Point, number: int) -> Trial:
+        return _trial(_compose_at(self.composer, self.overrides, point, number), point)
 
     @property
     def swept_keys(self) -> list[str]:
@@ -63,7 +67,7 @@ class Plan:
 def make_plan(arguments: Sequence[str], sweeping: bool, composer: Composer) -> Plan:
     """Compose and check every trial that the overrides ask for, without touching any data."""
     overrides = _parse(arguments, sweeping, composer)
-    hydra = composer.hydra_config([o for o in overrides if not o.swept])
+    hydra = composer.groups(o for o in overrides if not o.swept).whole
     if not sweeping and getattr(hydra.hydra.mode, "name", None) == "MULTIRUN":
         return make_plan(arguments, True, composer)
     if sweeping and (params := hydra.hydra.sweeper.get("params")):
@@ -75,14 +79,18 @@ def make_plan(arguments: Sequence[str], sweeping: bool, composer: Composer) -> P
     points = _points(swept, searching)
     if "split.test_seed" not in composer.autos:
         overrides += _one_test_set(composer, overrides, points[0])
-    composed = [_compose_at(composer, overrides, point) for point in points]
+    composed = [
+        _compose_at(composer, overrides, point, number if sweeping else None)
+        for number, point in enumerate(points)
+    ]
     partly_used = dict.fromkeys(key for one in composed for key in one.unused)
     for key in partly_used:
         if all(key in one.unused for one in composed):
             raise LogitlabError(composed[0].unused[key])
     equal_trials = grouped(map(_trial, composed, points), lambda trial: trial.key)
     trials = tuple(equal[0] for equal in equal_trials)
-    if len(trials) > 1:
+    session = composed[0].session
+    if len(trials) > 1 and session.rank not in EFFORTS:
         _check_rankable(trials)
     notes = (
         [f"{listing(partly_used)}: set only in the trials that can use it."] if partly_used else []
@@ -93,7 +101,9 @@ def make_plan(arguments: Sequence[str], sweeping: bool, composer: Composer) -> P
         hydra.hydra.launcher.get("address"),
         tuple(hydra.hydra.overrides.hydra),
     )
-    return Plan(composer, overrides, trials, composed[0].session, launch, sweeping, tuple(notes))
+    folders: Any = OmegaConf.to_container(hydra.hydra.sweep if sweeping else hydra.hydra.run)
+    names_folder = folders["dir"] not in _HYDRAS_FOLDERS
+    return Plan(composer, overrides, trials, session, launch, sweeping, tuple(notes), names_folder)
 
 
 def _points(swept: Sequence[Override], searching: bool) -> list[Point]:
@@ -113,9 +123,11 @@ def _one_test_set(
     """A sweep that selects must not validate one seed on the rows that test another."""
     if any(override.key == "split.test_seed" for override in overrides):
         return ()
-    split = _compose_at(composer, overrides, first).config.split
     selects = any(key not in SEED_KEYS for key in first)
-    if not (selects and first.keys() & SEED_KEYS and split.test and split.test_seed is None):
+    if not (selects and first.keys() & SEED_KEYS):
+        return ()
+    split = _compose_at(composer, overrides, first).config.split
+    if not split.test or split.test_seed is not None:
         return ()
     # By interpolation, `seed` may move the split too.
     axes = {o.key: o.values[-1] for o in overrides if o.key in SEED_KEYS}
@@ -129,13 +141,17 @@ def _parse(arguments: Sequence[str], sweeping: bool, composer: Composer) -> tupl
     return tuple({override.key: override for override in parsed}.values())
 
 
-def _compose_at(composer: Composer, overrides: Sequence[Override], point: Point) -> Composed:
+def _compose_at(
+    composer: Composer, overrides: Sequence[Override], point: Point, number: int | None = 0
+) -> Composed:
     settings = [replace(o, values=(point[o.key],)) if o.swept else o for o in overrides]
-    return composer.compose(settings)
+    return composer.compose(settings, number)
 
 
 def _trial(composed: Composed, point: Point) -> Trial:
-    swept = {key: spell(value) for key, value in point.items() if key not in composed.unused}
+    swept = {
+        key: spell_safely(key, value) for key, value in point.items() if key not in composed.unused
+    }
     return Trial(composed.config, swept)
 
 
@@ -147,6 +163,11 @@ def _check_sweep(swept: list[Override], sweeping: bool, searching: bool, hydra: 
     if hydra.hydra.runtime.choices["hydra/sweeper"] != "basic" or hydra.hydra.callbacks:
         raise LogitlabError(
             "Hydra sweepers and callbacks are not run. For Optuna, use search=optuna."
+        )
+    if hydra.hydra.job.chdir:
+        raise LogitlabError(
+            "hydra.job.chdir=true is not supported: trials share a process, and so its working "
+            "folder. To write in a trial's folder, use ${hydra:runtime.output_dir}."
         )
     for override in swept:
         key, section = override.key, override.key.split(".")[0]

@@ -5,12 +5,11 @@ import json
 from collections.abc import Iterable
 from functools import cache
 
-import yaml
 from pydantic import BaseModel
 
 from ..base.types import Tree
-from .compose import CONF, GROUPS
 from .schema import PER_STACK, PER_TRIAL, SEED, Config, Session, SettingMark
+from .shipped import CONF, GROUPS, shipped_file
 
 # The settings of format version 1, whose stored runs carry hashes of exactly these. Never add one.
 _FIRST_SETTINGS = {
@@ -19,13 +18,12 @@ _FIRST_SETTINGS = {
     "missing zero_is_blank min_level_rows separator decimal encoding header footer sheet "
     "day_first blanks rows",
     "model": "kind l2 l1",
-    "optimizer": "_target_ lr betas eps amsgrad momentum dampening nesterov",
-    "scheduler": "_target_ gamma step_size decay",
     "features": "kind pieces interactions",
     "split": "val test seed folds group time",
     "trainer": "max_epochs batch_size patience accelerator",
     "search": "trials batch seed",
-    **dict.fromkeys(("seed", "balance", "threshold", "predictions"), ""),
+    # These count whole.
+    **dict.fromkeys(("optimizer", "scheduler", "seed", "balance", "threshold", "predictions"), ""),
 }
 
 
@@ -52,7 +50,7 @@ def problem_key(config: Config) -> str:
 
 def stack_key(config: Config) -> str:
     """Equal for trials that can train together."""
-    free = marked(PER_TRIAL) if config.optimizer.stackable else ()
+    free = marked(PER_TRIAL) if config.is_stock and config.optimizer.stackable else ()
     return digest([_without(config.tree(), free), config.model.penalised])
 
 
@@ -62,8 +60,11 @@ def trial_key(config: Config) -> str:
 
 
 def setting_key(config: Config, data_hash: str) -> str:
-    """Equal for runs that differ only in their seeds, or in where they write predictions."""
-    return digest([_without(_lasting(config), (*SEED_KEYS, "predictions")), data_hash])
+    """Equal for runs that differ only in their seeds, or in where they write."""
+    tree = _without(_lasting(config), (*SEED_KEYS, "predictions"))
+    tree.pop("logger", None)
+    tree["choices"].pop("logger", None)
+    return digest([tree, data_hash])
 
 
 def held_out_key(config: Config, rows_hash: str) -> str:
@@ -76,7 +77,7 @@ def sweep_key(trial_keys: Iterable[str], session: Session) -> str:
     """Equal for sweeps that run and rank the same trials."""
     search = "None"
     if session.search:
-        defaults = {"search": _shipped_file("search/optuna")}
+        defaults = {"search": shipped_file("search/optuna")}
         settings = _without_new_defaults({"search": session.search.model_dump()}, defaults)
         search = f"Search({', '.join(f'{k}={v}' for k, v in settings['search'].items())})"
     return hashlib.sha256(" ".join([*trial_keys, search, session.rank]).encode()).hexdigest()
@@ -115,17 +116,13 @@ def _without_new_defaults(tree: Tree, defaults: Tree) -> Tree:
 @cache
 def _defaults(choices: tuple[tuple[str, str], ...]) -> Tree:
     """logitlab's own defaults under these choices, whatever the user's ./conf holds."""
-    tree = _shipped_file("config")
+    tree = shipped_file("config")
     listed = [item for item in tree.pop("defaults") if isinstance(item, dict)]
     usual = {group: name for item in listed for group, name in item.items() if group in GROUPS}
     usual = {group: name for group, name in usual.items() if name}
     for group, name in usual.items():
         chosen = dict(choices).get(group, name)
         is_ours = (CONF / group / f"{chosen}.yaml").is_file()
-        tree[group] = tree.get(group, {}) | _shipped_file(f"{group}/{chosen if is_ours else name}")
+        tree[group] = tree.get(group, {}) | shipped_file(f"{group}/{chosen if is_ours else name}")
     settings = {name: value for name, value in tree.items() if name in Config.model_fields}
     return Config.model_validate(settings | {"choices": usual}).tree()
-
-
-def _shipped_file(name: str) -> Tree:
-    return yaml.safe_load((CONF / f"{name}.yaml").read_bytes())

@@ -94,7 +94,12 @@ def prepare(table: Table, config: Config) -> Problem:
 
 
 def check_model(config: Config, table: Table) -> None:
-    """Refuse what only works with two classes."""
+    """Refuse a model that does not suit its table or its optimizer. A sweep skips such trials."""
+    if config.optimizer.exact and config.has_own_objective:
+        raise LogitlabError(
+            "optimizer=newton solves only the logistic loss. For another loss or a module of your "
+            "own, choose optimizer=adam or optimizer=lbfgs."
+        )
     count = len(table.classes)
     if count > 2 and config.model.kind == "binary":
         raise LogitlabError(

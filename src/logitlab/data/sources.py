@@ -14,6 +14,7 @@ import pyarrow as pa
 from ..base.batching import grouped
 from ..base.errors import LogitlabError
 from ..base.types import Tree
+from ..config.own_code import maker, own_code
 from ..config.schema import Config
 from ..tables.cells import Cells, Reading
 from ..tables.reader import read_cells
@@ -34,10 +35,8 @@ class Origin:
 
 def settings_for(kind: type[T], config: Config) -> T:
     """The `dataset.` and `split.` settings that `kind` has fields for."""
-    given: Tree = (
-        dict(config.dataset) | dict(config.split) | {"expected": (config.dataset.target or "",)}
-    )
-    given["group"] = config.split.grouping
+    given: Tree = vars(config.dataset) | vars(config.split)  # not a data function's arguments
+    given |= {"expected": (config.dataset.target or "",), "group": config.split.grouping}
     return kind(**{part.name: given[part.name] for part in fields(kind) if part.name in given})
 
 
@@ -73,7 +72,9 @@ class Tables:
         unread = {_table_key(config): config for config in configs}
         unread = {key: config for key, config in unread.items() if key not in self.loaded}
         for sharing in grouped(unread.values(), _cells_key):
-            cells = load_cells(*_cells_key(sharing[0]), self.frame)
+            origin, reading, _ = _cells_key(sharing[0])
+            has_function = self.frame is None and sharing[0].dataset.target_
+            cells = load_cells(origin, reading, _call(sharing[0]) if has_function else self.frame)
             for config in sharing:
                 self.loaded[_table_key(config)] = build_table(cells, settings_for(Roles, config))
             del cells
@@ -85,8 +86,22 @@ class Tables:
         return self.loaded[key]
 
 
-def _cells_key(config: Config) -> tuple[Origin, Reading]:
-    return settings_for(Origin, config), settings_for(Reading, config)
+def _call(config: Config) -> pd.DataFrame:
+    """The user's data function. `path` and `rows` mean nothing else here, so they are its too."""
+    dataset = config.dataset
+    given = {key: value for key in ("path", "rows") if (value := getattr(dataset, key)) is not None}
+    with own_code(config):
+        frame = maker(dataset, config.folder)(**given)
+    if not isinstance(frame, pd.DataFrame):
+        raise LogitlabError(
+            f"{dataset.target_} must return a pandas DataFrame, and gave a {type(frame).__name__}."
+        )
+    return frame
+
+
+def _cells_key(config: Config) -> tuple[Origin, Reading, str]:
+    call = repr((config.dataset.target_, config.dataset.arguments))
+    return settings_for(Origin, config), settings_for(Reading, config), call
 
 
 def _table_key(config: Config) -> str:

@@ -109,6 +109,7 @@ def _why_no_intervals(
 ) -> str:
     at_optimum = converged and is_at_optimum(values, inference)
     reasons = [
+        (config.has_own_objective, "they hold only for the logistic loss, as logitlab fits it"),
         (config.model.l1, "the L1 penalty selects terms, which makes them too narrow"),
         (config.balance != "none", "balancing changes how much each row counts"),
         (problem.final.train.groups is not None, "the rows of a group are not independent"),

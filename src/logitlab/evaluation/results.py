@@ -7,6 +7,7 @@ from ..base.types import Columns, Curves
 from ..data.facts import Facts
 
 COEFFICIENTS_CSV = "coefficients.csv"
+SUMMARY_PNG = "summary.png"
 SCORE_NAMES = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
@@ -45,6 +46,7 @@ class Training:
     best_objective: float | None
     gap: float | None
     converged: bool
+    has_own_objective: bool = False  # the user's loss or module, whose optimum is not known
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Results:
     training: Training
     coefficients: Coefficients
     points: Columns  # some training rows, where one or two numeric columns can be drawn
+    minimised: tuple[str, ...] = ()  # the user's metrics of which less is better
 
 
 RESULTS_JSON = JsonFormat("results.json", Results, [dict])  # version 1 had the same fields

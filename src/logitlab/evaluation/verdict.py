@@ -43,6 +43,10 @@ def convergence_sentence(training: Training, config: Config, separated: bool) ->
     objectives = training.curves["train/objective"]
     exact = config.optimizer.exact
     done = counted(len(objectives), "iteration" if exact else "epoch")
+    if training.has_own_objective:
+        kept = f", and kept epoch {training.epoch:,}" if training.epoch < len(objectives) else ""
+        ending = "Settled" if training.converged else "Stopped before the objective had settled,"
+        return f"{ending} after {done}{kept}. The optimum of this loss or module is not known."
     if separated:
         return f"No optimum exists, and the weights were still growing after {done}. Set model.l2."
     if training.gap is None:
@@ -63,7 +67,7 @@ def convergence_sentence(training: Training, config: Config, separated: bool) ->
         advice = (
             "It is bouncing: lower optimizer.lr, or use scheduler=exponential or optimizer=newton."
         )
-    elif training.curves["lr"][-1] < training.curves["lr"][0] / 100:
+    elif (rates := training.curves.get("lr")) and rates[-1] < rates[0] / 100:
         advice = "The rate has died away: slow the scheduler, or use optimizer=newton."
     else:
         advice = (

@@ -27,6 +27,7 @@ from ..tables.cells import (
 )
 from ..tables.reader import Source, read_chunks
 from .design import softmax
+from .display import model_html, model_sentence
 from .fitted import Model
 from .stored import MODEL_JSON
 from .terms.term import ByColumn
@@ -57,7 +58,7 @@ class Tally:
         return lines
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Predictor:
     """What `logitlab.load` gives."""
 
@@ -80,6 +81,16 @@ class Predictor:
             scored.index = source.index
         scored.attrs["notes"] = tally.lines()
         return scored
+
+    def predict_proba(self, data: Any) -> Floats:
+        """rows x classes, in the order of `classes`. It takes what `predict` takes."""
+        return self.predict(data)[[f"probability_{name}" for name in self.classes]].to_numpy()
+
+    def __repr__(self) -> str:
+        return model_sentence(self.model)
+
+    def _repr_html_(self) -> str:
+        return model_html(self.model)
 
     def save(self, path: str | Path) -> None:
         with replacing(Path(path)) as draft:
@@ -227,6 +238,3 @@ def load_file(path: str | Path) -> Predictor:
             f"{path} is over {limits.MODEL_BYTES // 10**6} MB, the limit for a model."
         )
     return Predictor(MODEL_JSON.read(path.read_bytes(), path))
-
-
-_load_pyfunc = load_file  # the name that MLflow calls

@@ -8,7 +8,7 @@ import pyarrow as pa
 from ..base.types import Columns, Files
 from ..data.problem import Problem
 from ..evaluation.paired import TEST_SCORES, pack
-from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, Assessment
+from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, SUMMARY_PNG, Assessment
 from ..evaluation.trial import Evaluation
 from ..model.fitted import Model
 from ..model.predictor import prediction_columns, with_carried
@@ -50,7 +50,7 @@ def _assessment_files(assessment: Assessment, other_charts: Sequence[Chart]) -> 
         f"predicted {name}": list(n) for name, n in zip(classes, zip(*assessment.confusion))
     }
     files = {
-        "summary.png": png_of([*other_charts, confusion_chart(assessment), roc_chart(assessment)]),
+        SUMMARY_PNG: png_of([*other_charts, confusion_chart(assessment), roc_chart(assessment)]),
         "confusion_matrix.csv": csv_bytes(confusion),
         "classification_report.csv": csv_bytes(assessment.by_class),
     }

@@ -33,7 +33,10 @@ def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes
     if assessment.lift:
         charts.append(run_charts.gains_chart)
     terms = _records(results.coefficients.table)
-    unconverged = not results.training.converged or results.training.gap is None
+    training = results.training
+    unconverged = not training.converged or (
+        training.gap is None and not training.has_own_objective
+    )
     return render(
         "report.html",
         title=f"Predicting {model.target}",

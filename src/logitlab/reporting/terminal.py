@@ -5,8 +5,8 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,6 @@ from ..base.wording import shorten
 if TYPE_CHECKING:
     from ..evaluation.results import Assessment, Results
 
-Progress = Callable[[str, int, int | None], None]  # what is happening, steps done, steps in all
 _SHOWN_CLASSES = 12
 _SHOWN_TERMS = 40
 
@@ -33,7 +32,12 @@ def say(*lines: str) -> None:
 def tell(*lines: str) -> None:
     """To standard error, so that it does not mix with data."""
     for line in lines:
-        print(_plain(line), file=sys.stderr, flush=True)
+        with suppress(OSError):  # the terminal may have been closed
+            print(_plain(line), file=sys.stderr, flush=True)
+
+
+def tell_traceback(text: str) -> None:
+    tell(*text.splitlines())
 
 
 def table(
@@ -124,39 +128,3 @@ def _tested_terms(results: "Results") -> list[str]:
         f"  Deviance {fit['deviance']:.2f}, AIC {fit['aic']:.2f}, pseudo R² {fit['pseudo_r2']:.4f}."
     )
     return [*table(header, zip(names, *columns, terms["note"]), (0, 7)), summary, ""]
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """On a terminal only. It redraws when it is told of progress, and starts no thread."""
-    if not sys.stderr.isatty():
-        yield lambda *_: None
-        return
-    import time
-
-    from rich import progress
-    from rich.console import Console
-
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TextColumn("{task.fields[count]}"),
-        progress.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        auto_refresh=False,
-    )
-    task, drawn = bar.add_task("Starting", total=None, count=""), 0.0
-
-    def show(what: str, done: int, total: int | None) -> None:
-        nonlocal task, drawn
-        if what != bar.tasks[0].description or done < bar.tasks[0].completed:
-            bar.remove_task(task)
-            task, drawn = bar.add_task(what, total=total, count=""), 0.0
-        if time.monotonic() - drawn > 0.1:
-            count = f"{done:,}/{total:,}" if total else f"{done:,}" if done else ""
-            bar.update(task, completed=done, count=count, refresh=True)
-            drawn = time.monotonic()
-
-    with bar:
-        yield show

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from ..base.errors import LogitlabError
 from ..base.wording import counted
+from ..config.own_code import check_importable
 from ..config.plan import Plan, Trial
 from ..config.sameness import problem_key
+from ..config.trust import code_named
 from ..data.problem import check_model
 from ..data.sources import Tables
 from ..tables.writer import check_output
@@ -26,7 +28,7 @@ def admit(request: Request, stacks: Stacks, host: Host) -> list[Trial]:
         search_space(plan.overrides)
     for note in (*plan.notes, *request.notes):
         host.tell(note)
-    host.progress("Reading the data", 0, None)
+    host.progress("Reading the data", 0, None, "")
     trials, skipped = possible(plan.trials, tables)
     _check_data(request, tables, host)
     if not trials:
@@ -34,7 +36,7 @@ def admit(request: Request, stacks: Stacks, host: Host) -> list[Trial]:
     for reason, count in skipped.items():
         host.tell(f"Skipped {counted(count, 'trial')}: {reason}")
     if len({problem_key(trial.config) for trial in trials}) == 1:
-        host.progress("Splitting and encoding", 0, None)
+        host.progress("Splitting and encoding", 0, None, "")
         stacks.problem(trials[0].config)
     return trials
 
@@ -57,6 +59,8 @@ def check_with_torch(plan: Plan, trials: Sequence[Trial]) -> None:
     from ..solver.devices import choose_device
     from ..training.optimizers import check_rules
 
+    for trial in {repr(code_named(trial.config.tree())): trial for trial in trials}.values():
+        check_importable(trial.config)
     if len(trials) == 1:  # in a sweep, a bad value fails only its own trials
         check_rules(trials[0].config)
     if not plan.sweeping or plan.launch.name == "stacked":
@@ -71,6 +75,8 @@ def _check_predictions_path(plan: Plan) -> None:
             raise LogitlabError(
                 "predictions= names one file, so it is for a single run, not a sweep."
             )
+        if Path(config.predictions).parent == Path(config.folder):
+            Path(config.folder).mkdir(parents=True, exist_ok=True)
         check_output(Path(config.predictions), config.dataset.path)
 
 
@@ -83,8 +89,13 @@ def _check_data(request: Request, tables: Tables, host: Host) -> None:
         host.tell("0.1.0 read this data differently, so it cannot be checked for changes.")
     else:
         remedy = (
-            "Start a new sweep."
+            f"Start a new {request.resumed.kind}."
             if request.resumed
-            else "To run on it anyway, add dataset.path=FILE."
+            else f"To run on it anyway, add {_a_dataset_setting(request.plan)}."
         )
         raise LogitlabError(f"The data has changed since that run. {remedy}")
+
+
+def _a_dataset_setting(plan: Plan) -> str:
+    target = plan.trials[0].config.dataset.target_
+    return f"dataset._target_={target}" if target else "dataset.path=FILE"

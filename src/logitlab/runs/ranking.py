@@ -3,14 +3,16 @@
 import json
 import math
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..base.batching import grouped
 from ..base.wording import listing, shorten
 from ..config.sameness import SEED_KEYS
+from ..config.schema import EFFORTS
 from ..evaluation.results import LOWER_IS_BETTER, metric_name
-from ..tracking.tags import DATA, DATA_HASH, ERROR, HELD_OUT, PARENT, SETTING, SWEPT
+from ..tracking.metrics import Place
+from ..tracking.tags import DATA, DATA_HASH, ERROR, HELD_OUT, MINIMISED, PARENT, SETTING, SWEPT
 
 SHOWN_SCORES = ("test/roc_auc", "test/accuracy")
 
@@ -42,23 +44,32 @@ class Standing:
     score: float | None
     spread: float | None
     means: dict[str, float]
+    trials: Sequence[Entry]  # that finished, by seed
+    ascending: bool
 
 
 Ranking = list[Standing]  # the best first
 
 
 def ranked_metric(metrics: Iterable[str], score: str) -> str:
+    if score in EFFORTS:
+        return EFFORTS[score]
     return f"cv/{score}" if "cv/log_loss" in metrics else metric_name("val", score)
+
+
+def is_minimised(score: str, tags: Mapping[str, str]) -> bool:
+    """Of a user's own metric, the run knows."""
+    return score in (*LOWER_IS_BETTER, *EFFORTS, *tags.get(MINIMISED, "").split())
 
 
 def rank(entries: Sequence[Entry], score: str) -> list[Ranking]:
     """A ranking for each set of held-out rows on which any trial finished."""
-    sign = 1 if score in LOWER_IS_BETTER else -1
 
     def merit(standing: Standing) -> tuple[float, float, str]:
+        sign = 1 if standing.ascending else -1
         value = math.inf if standing.score is None else sign * standing.score
-        log_loss = standing.means.get(ranked_metric(standing.means, "log_loss"), 0)
-        return value, log_loss, str(standing.keys)
+        second = ranked_metric(standing.means, "optimality_gap" if score in EFFORTS else "log_loss")
+        return value, standing.means.get(second, math.inf), str(standing.keys)
 
     rankings = []
     for title, settings in sorted(_comparable(entries), key=lambda pair: pair[0]):
@@ -123,13 +134,25 @@ def _standing(title: str, group: Sequence[Entry], score: str) -> Standing:
     first = finished[0]
     names = [name for name in first.metrics if all(name in entry.metrics for entry in finished)]
     means = {name: statistics.fmean(entry.metrics[name] for entry in finished) for name in names}
-    metric = ranked_metric(means, score)
+    metric, ascending = ranked_metric(means, score), is_minimised(score, first.tags)
     # A mean over only the seeds that survived would flatter a setting that sometimes fails.
     value = means.get(metric) if len(finished) == len(set(map(seeds, group))) else None
     several = value is not None and len(finished) > 1
     spread = statistics.stdev(entry.metrics[metric] for entry in finished) if several else None
     keys = {key: text for key, text in first.keys.items() if key not in SEED_KEYS}
-    return Standing(title, None, first.run_id, keys, len(finished), metric, value, spread, means)
+    return Standing(
+        title,
+        None,
+        first.run_id,
+        keys,
+        len(finished),
+        metric,
+        value,
+        spread,
+        means,
+        finished,
+        ascending,
+    )
 
 
 def differing_keys(standings: Sequence[Standing]) -> list[str]:
@@ -138,6 +161,19 @@ def differing_keys(standings: Sequence[Standing]) -> list[str]:
     values = {key: {standing.keys.get(key) for standing in standings} for key in keys}
     of_group = {key for key in keys if len(values.get(key.rpartition(".")[0], ())) > 1}
     return [key for key in keys if len(values[key] - ({None} if key in of_group else set())) > 1]
+
+
+def places_by_run(rankings: Sequence[Ranking]) -> dict[str, Place]:
+    """A setting's further seeds follow its first, as 1.1, 1.2 and so on."""
+    places = {}
+    for ranking in rankings:
+        for position, standing in enumerate(ranking, 1):
+            digits = len(str(standing.seeds - 1))
+            means = standing.means if standing.seeds > 1 else {}
+            for seed, trial in enumerate(standing.trials):
+                place = round(position + seed / 10**digits, digits)
+                places[trial.run_id] = Place(place, standing.score, means)
+    return places
 
 
 def as_rows(rankings: Sequence[Ranking]) -> list[dict[str, object]]:
@@ -153,7 +189,7 @@ def as_rows(rankings: Sequence[Ranking]) -> list[dict[str, object]]:
             "score": s.score,
             "spread": s.spread,
             "seeds": s.seeds,
-            **{name: s.means.get(name) for name in (*SHOWN_SCORES, "optimality_gap")},
+            **{name: s.means.get(name) for name in (*SHOWN_SCORES, *EFFORTS.values())},
             "run_id": s.run_id,
         }
         for s in standings

@@ -1,7 +1,8 @@
 """What the user asked for, with `--from` and `resume=` looked up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -9,15 +10,18 @@ from ..base.errors import LogitlabError
 from ..base.formats import JsonFormat
 from ..base.types import Tree
 from ..config.compose import Composer
+from ..config.overrides import hidden_argument
 from ..config.plan import Plan, make_plan
 from ..config.sameness import sweep_key
-from ..config.stored import CONFIG_YAML, from_yaml
+from ..config.schema import Session
+from ..config.stored import CONFIG_YAML, from_yaml, lost_secrets
+from ..config.trust import code_named, refuse_untrusted
 from ..tracking.ownership import check_unclaimed
-from ..tracking.reading import StoredRun, find_sweep, find_trained, read_file
+from ..tracking.reading import StoredRun, find_resumable, find_trained, read_file
 from ..tracking.records import SWEEP_JSON
 from ..tracking.store import Store, locate
 
-_NOT_STORED = ("tracking.", "resume=", "hydra/launcher", "hydra.launcher")
+_NOT_STORED = ("tracking.uri", "tracking.experiment", "resume=", "hydra/launcher", "hydra.launcher")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class SavedSweep:
     data_hashes: tuple[str, ...]
     trials_hash: str
     from_version_1: bool = False
+    began: datetime | None = None  # for ${now:...}
 
 
 _SWEEP_JSON = JsonFormat(
@@ -51,12 +56,22 @@ class Request:
     may_differ: bool = False  # the user has pointed a replay at data of their own choice
     resumed: StoredRun | None = None
     from_version_1: bool = False  # of the config that is replayed, or the sweep that is resumed
+    began: datetime = field(default_factory=datetime.now)
 
     @cached_property
     def plan(self) -> Plan:
         autos = _FIRST_DEFAULTS if self.resumed and self.from_version_1 else None
-        composer = Composer(self.folders, self.config_name, self.stored, autos)
+        composer = Composer(self.folders, self.config_name, self.stored, autos, self.began)
         return make_plan(self.arguments, self.sweeping, composer)
+
+    @property
+    def stored_code(self) -> set[str]:
+        """The code that its trials would run on the word of a config or a sweep from the store."""
+        used = {target for trial in self.plan.trials for target in code_named(trial.config.tree())}
+        is_sweep = self.resumed and self.resumed.kind == "sweep"
+        if self.stored and not is_sweep:
+            return used.intersection(code_named(self.stored))
+        return used if is_sweep else set()
 
     @property
     def notes(self) -> list[str]:
@@ -72,21 +87,39 @@ class Request:
         return sweep_key((trial.key for trial in self.plan.trials), self.plan.session)
 
     def to_json(self, data_hashes: Sequence[str]) -> bytes:
-        arguments = tuple(a for a in self.arguments if not a.lstrip("+").startswith(_NOT_STORED))
+        arguments = tuple(map(hidden_argument, filter(_is_stored, self.arguments)))
         saved = SavedSweep(
-            arguments, self.folders, self.config_name, self.stored, tuple(data_hashes), self.key
+            arguments,
+            self.folders,
+            self.config_name,
+            self.stored,
+            tuple(data_hashes),
+            self.key,
+            began=self.began,
         )
         return _SWEEP_JSON.write(saved)
 
 
-def resolve(request: Request, origin: str | Path | None) -> Request:
-    """`origin` is the run or the config.yaml to replay."""
+def resolve(request: Request, origin: str | Path | None, trust: bool = False) -> Request:
+    """`origin` is the run or the config.yaml to replay. Only with `trust` may that name code."""
     if origin is not None:
         request = _replaying(request, origin)
-    session = request.plan.session
-    if session.resume is None:
-        return request
-    return _resuming(request, session.resume, locate(session.tracking.uri))
+    if any(argument.startswith("resume=") for argument in request.arguments):
+        session = _session_of(request, "tracking.", "resume=")
+        if session.resume:
+            request = _resuming(request, session.resume, locate(session.tracking.uri))
+    if request.stored or request.resumed:
+        if not trust:
+            what = "Resuming that" if request.resumed else "That config"
+            refuse_untrusted(request.stored_code, what, "add --trust (in Python, trust=True)")
+        _check_secrets_given(request)
+    return request
+
+
+def _session_of(request: Request, *keys: str) -> Session:
+    """From these arguments alone, since the others may only fit the config that is stored."""
+    arguments = tuple(argument for argument in request.arguments if argument.startswith(keys))
+    return replace(request, arguments=arguments).plan.session
 
 
 def _replaying(request: Request, origin: str | Path) -> Request:
@@ -95,8 +128,7 @@ def _replaying(request: Request, origin: str | Path) -> Request:
     if path.is_file():
         data = path.read_bytes()
     else:
-        tracking = tuple(a for a in request.arguments if a.startswith("tracking."))
-        store = locate(replace(request, arguments=tracking).plan.session.tracking.uri)
+        store = locate(_session_of(request, "tracking.").tracking.uri)
         data = read_file(store, find_trained(store, str(origin), finished=False).id, CONFIG_YAML)
     stored, data_hash, version = from_yaml(data, origin)
     other_data = any(
@@ -113,15 +145,42 @@ def _replaying(request: Request, origin: str | Path) -> Request:
 
 
 def _resuming(request: Request, reference: str, store: Store) -> Request:
-    if request.stored or not all(a.startswith(_NOT_STORED) for a in request.arguments):
+    run = find_resumable(store, reference)
+    check_unclaimed(store, run)
+    if request.stored or not all(map(_may_be_set_again, request.arguments)):
         raise LogitlabError(
-            "resume= repeats a sweep as it was; only its store and launcher may be set."
+            f"resume= repeats a {run.kind} as it was; only its store and launcher may be set."
         )
-    parent = find_sweep(store, reference)
-    check_unclaimed(store, parent)
+    return (_resuming_sweep if run.kind == "sweep" else _resuming_run)(request, run, store)
+
+
+def _may_be_set_again(argument: str) -> bool:
+    """Those settings that are not stored."""
+    is_secret = hidden_argument(argument) != argument
+    return (
+        is_secret or not _is_stored(argument) or argument.startswith(("predictions=", "tracking."))
+    )
+
+
+def _resuming_run(request: Request, run: StoredRun, store: Store) -> Request:
+    stored, data_hash, version = from_yaml(read_file(store, run.id, CONFIG_YAML), run.id[:8])
+    if version == 1:
+        raise LogitlabError(f"Runs of 0.1.0 have no checkpoint. Use --from {run.id[:8]}.")
+    began = datetime.fromtimestamp(run.started / 1000)
+    return replace(
+        request,
+        sweeping=False,
+        stored=stored,
+        data_hashes=(str(data_hash),),
+        resumed=run,
+        began=began,
+    )
+
+
+def _resuming_sweep(request: Request, parent: StoredRun, store: Store) -> Request:
     saved = _SWEEP_JSON.read(read_file(store, parent.id, SWEEP_JSON))
     resumed = Request(
-        arguments=(*saved.arguments, *request.arguments),
+        arguments=(*filter(_is_stored, saved.arguments), *request.arguments),
         sweeping=True,
         folders=saved.folders,
         config_name=saved.config_name,
@@ -129,9 +188,20 @@ def _resuming(request: Request, reference: str, store: Store) -> Request:
         data_hashes=saved.data_hashes,
         resumed=parent,
         from_version_1=saved.from_version_1,
+        began=saved.began or request.began,
     )
     if resumed.key != saved.trials_hash:
+        _check_secrets_given(resumed)
         raise LogitlabError(
             "The config files have changed since that sweep began. Start a new one."
         )
     return resumed
+
+
+def _is_stored(argument: str) -> bool:
+    return not argument.lstrip("+").startswith(_NOT_STORED)
+
+
+def _check_secrets_given(request: Request) -> None:
+    for key in lost_secrets(request.plan.trials[0].config):
+        raise LogitlabError(f"{key} holds a secret, which is not stored. Give it again: {key}=...")

@@ -8,9 +8,10 @@ import pandas as pd
 
 from ..base.types import Files
 from ..config.stored import CONFIG_YAML
-from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, Results
+from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, SUMMARY_PNG, Results
 from ..model.predictor import Predictor
 from ..model.stored import MODEL_JSON
+from ..reporting.notebook import run_html
 
 _TEXT_COLUMNS = ("term", "class", "against", "column", "level", "blank_becomes", "interval", "note")
 
@@ -37,6 +38,11 @@ class Run:
 
         return report_html(self.results, self.model.model, self.name, self.id)
 
+    def _repr_html_(self) -> str:
+        return run_html(
+            f"Run {self.id[:8]}: {self.name}", self.results, self.files.get(SUMMARY_PNG)
+        )
+
     def __repr__(self) -> str:
         lines = [f"Run {self.id[:8]}: {self.name}", *self.results.verdict, *self.results.warnings]
         return "\n".join(lines)
@@ -44,7 +50,7 @@ class Run:
 
 def read_run(run_id: str, name: str, read_file: Callable[[str, str], bytes]) -> Run:
     """From the store, through a function that reads a run's file."""
-    names = (RESULTS_JSON.name, MODEL_JSON.name, CONFIG_YAML, COEFFICIENTS_CSV)
+    names = (RESULTS_JSON.name, MODEL_JSON.name, CONFIG_YAML, COEFFICIENTS_CSV, SUMMARY_PNG)
     files = {file: read_file(run_id, file) for file in names}
     model = Predictor(MODEL_JSON.read(files[MODEL_JSON.name]))
     return Run(run_id, name, model, RESULTS_JSON.read(files[RESULTS_JSON.name]), files)

@@ -11,7 +11,6 @@ from ..base.errors import LogitlabError
 from ..config.overrides import Override
 from ..config.plan import Plan, Trial
 from ..config.schema import Search
-from ..evaluation.results import LOWER_IS_BETTER
 
 Scorer = Callable[[Sequence[Trial]], list[float | None]]
 
@@ -33,8 +32,12 @@ def search_space(overrides: Sequence[Override]) -> dict[str, distributions.BaseD
     return space
 
 
-def run_search(plan: Plan, search: Search, score: Scorer) -> None:
-    """The same seed and scores give the same trials, so a resumed search just replays itself."""
+def run_search(plan: Plan, search: Search, score: Scorer, digits: int | None) -> None:
+    """The same seed and scores give the same trials, so a resumed search just replays itself.
+
+    `score` gives losses: less is better. Drawn numbers are rounded to `digits`, so that they can be
+    read and typed again.
+    """
     space = search_space(plan.overrides)
     listed = {override.key: override.values for override in plan.overrides if not override.interval}
     verbosity = optuna.logging.get_verbosity()
@@ -42,20 +45,27 @@ def run_search(plan: Plan, search: Search, score: Scorer) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
             sampler = optuna.samplers.TPESampler(seed=search.seed, constant_liar=True)
-        direction: Any = "minimize" if plan.session.rank in LOWER_IS_BETTER else "maximize"
-        study = optuna.create_study(sampler=sampler, direction=direction)
+        study = optuna.create_study(sampler=sampler, direction="minimize")
         for done in range(0, search.trials, search.batch):
             asked = [study.ask(space) for _ in range(min(search.batch, search.trials - done))]
             points = [
                 {
-                    key: listed[key][ask.params[key]] if key in listed else ask.params[key]
+                    key: listed[key][ask.params[key]]
+                    if key in listed
+                    else _rounded(ask.params[key], space[key], digits)
                     for key in space
                 }
                 for ask in asked
             ]
-            for ask, value in zip(asked, score([plan.trial_at(point) for point in points])):
+            trials = [plan.trial_at(point, number) for number, point in enumerate(points, done)]
+            for ask, value in zip(asked, score(trials)):
                 # Optuna learns nothing from a failure, so it is told the worst score instead.
-                worst = 1e6 if direction == "minimize" else 0
-                study.tell(ask, worst if value is None else round(value, 9))
+                study.tell(ask, 1e300 if value is None else round(value, 9))
     finally:
         optuna.logging.set_verbosity(verbosity)
+
+
+def _rounded(value: float, within: Any, digits: int | None) -> float:
+    if digits is None or isinstance(value, int):
+        return value
+    return min(max(float(f"{value:.{digits}g}"), within.low), within.high)

@@ -1,126 +1,97 @@
 """Showing a ranking: in the terminal, and in the parent run's files."""
 
-import math
 from collections.abc import Sequence
 
-from ..base.types import Curves, Files
+from ..base import limits
+from ..base.types import Files
 from ..base.wording import shorten
-from ..reporting.charts import Chart, Series, by_epoch, colour, named_axis, number_axis
+from ..config.schema import EFFORTS, SCORES
 from ..reporting.terminal import table
-from .naming import brief
-from .ranking import SHOWN_SCORES, Ranking, Standing, as_rows, differing_keys
-
-_OVERLAID = 60
-_MOST_CHARTS = 24
+from .naming import brief, describe_keys
+from .ranking import SHOWN_SCORES, Entry, Ranking, Standing, as_rows, differing_keys
+from .ties import compares_optimizers, tie_sentence
 
 
 def ranking_lines(rankings: Sequence[Ranking], top: int) -> list[str]:
     lines = []
     for peers in rankings:
-        best, shown = peers[0], peers[:top]
-        keys = differing_keys(peers)
-        seeds = any(standing.seeds > 1 for standing in shown)
-        rows = [
-            [
-                str(s.rank or "-"),
-                *(shorten(brief(s.keys.get(key, "")), 28) for key in keys),
-                _score_text(s) + ("" if s.metric == best.metric else f" ({s.metric})"),
-                *([str(s.seeds)] if seeds else []),
-                *(f"{s.means[name]:.3f}" if name in s.means else "" for name in SHOWN_SCORES),
-                s.run_id[:8],
-            ]
-            for s in shown
-        ]
-        header = ["#", *keys, best.metric, *(["seeds"] if seeds else []), *SHOWN_SCORES, "run"]
-        order = (
-            "not ranked: no validation score" if best.score is None else f"ranked by {best.metric}"
-        )
-        lines += [f"{best.data}; {order}", *table(header, rows, range(1, len(keys) + 1)), ""]
+        header, rows, keys = _table(peers, top)
+        lines += [_title(peers), *table(header, rows, range(1, len(keys) + 1))]
+        lines += [*filter(None, [tie_sentence(peers)]), ""]
     return lines
+
+
+def _title(peers: Ranking) -> str:
+    best = peers[0]
+    if best.score is None:
+        lacking = best.metric if best.metric in EFFORTS.values() else "validation score"
+        return f"{best.data}; not ranked: no {lacking}"
+    is_own = best.metric.rpartition("/")[2].removeprefix("model_") not in (
+        *SCORES,
+        *EFFORTS.values(),
+    )
+    direction = f", {'lowest' if best.ascending else 'highest'} first" if is_own else ""
+    return f"{best.data}; ranked by {best.metric}{direction}"
+
+
+def _table(peers: Ranking, top: int) -> tuple[list[str], list[list[str]], list[str]]:
+    """Its header, its rows, and the settings that it shows after the rank."""
+    best, shown, keys = peers[0], peers[:top], differing_keys(peers)
+    seeds = any(standing.seeds > 1 for standing in shown)
+    also = {name: name for name in SHOWN_SCORES}
+    if compares_optimizers(peers):
+        efforts = {"epochs": EFFORTS["epochs"], "gap": EFFORTS["optimality_gap"]}
+        also = {title: name for title, name in efforts.items() if name != best.metric} | also
+    rows = [
+        [
+            str(s.rank or "-"),
+            *(shorten(brief(s.keys.get(key, "")), 28) for key in keys),
+            _score_text(s) + ("" if s.metric == best.metric else f" ({s.metric})"),
+            *([str(s.seeds)] if seeds else []),
+            *(_number(name, s.means[name], 3) if name in s.means else "" for name in also.values()),
+            s.run_id[:8],
+        ]
+        for s in shown
+    ]
+    return ["#", *keys, best.metric, *(["seeds"] if seeds else []), *also, "run"], rows, keys
+
+
+def _number(metric: str, value: float, digits: int) -> str:
+    if metric == EFFORTS["epochs"]:
+        return f"{value:,.0f}"
+    if metric == EFFORTS["optimality_gap"]:
+        return f"{value:.1e}" if value else "0"
+    return f"{value:.{digits}f}"
 
 
 def _score_text(standing: Standing) -> str:
     if standing.score is None:
         return "none"
-    return f"{standing.score:.4f}" + (
-        "" if standing.spread is None else f" ± {standing.spread:.4f}"
-    )
+    figures = (value for value in (standing.score, standing.spread) if value is not None)
+    return " ± ".join(_number(standing.metric, value, 4) for value in figures)
 
 
-def _is_number(text: str) -> bool:
-    try:
-        return math.isfinite(float(text))
-    except ValueError:
-        return False
+def ranking_tables(
+    rankings: Sequence[Ranking], top: int
+) -> list[tuple[str, str | None, list[list[str]]]]:
+    """For a page: each ranking's title, what to say of ties, and its cells from the header down."""
+    tables = []
+    for peers in rankings:
+        header, rows, keys = _table(peers, top)
+        # The score comes before the settings, of which there may be more than fit.
+        order = [0, len(keys) + 1, *range(1, len(keys) + 1), *range(len(keys) + 2, len(header))]
+        cells = [[row[position] for position in order] for row in (header, *rows)]
+        tables.append((_title(peers), tie_sentence(peers), cells))
+    return tables
 
 
-def sweep_files(rankings: Sequence[Ranking], curves: Curves) -> Files:
-    """`curves` holds a loss curve for each of the leading runs."""
+def ranking_files(rankings: Sequence[Ranking], failures: Sequence[Entry]) -> Files:
     from ..reporting.pages import render
-    from ..reporting.png import png_of
     from ..tables.writer import csv_bytes
 
-    rows = as_rows(rankings)
-    files = {
-        "ranking.csv": csv_bytes({name: [row[name] for row in rows] for name in rows[0]}),
-        "ranking.html": render("ranking.html", title="Ranking", rows=rows),
-    }
-    by_key, overlays = [], []
-    for peers in rankings:
-        scored = [standing for standing in peers if standing.score is not None]
-        by_key += [_key_chart(key, scored) for key in differing_keys(scored)]
-        overlays.append(_overlay(peers, curves))
-    if by_key:
-        files["score_by_key.png"] = png_of(by_key[:_MOST_CHARTS])
-    return files | {"loss_curves.png": png_of(overlays[:_MOST_CHARTS])}
-
-
-def overlaid_curves(rankings: Sequence[Ranking]) -> dict[str, str]:
-    """The loss to draw, by run: for the leaders of each ranking, and an even pick of the rest."""
-    return {
-        standing.run_id: "val/loss" if "val/log_loss" in standing.means else "train/loss"
-        for peers in rankings
-        for standing in peers[:3] + peers[3 :: 1 + len(peers) // _OVERLAID]
-    }
-
-
-def _key_chart(key: str, standings: Sequence[Standing]) -> Chart:
-    having = [standing for standing in standings if key in standing.keys]
-    texts, scores = [s.keys[key] for s in having], [s.score or 0 for s in having]
-    distinct = sorted(
-        set(texts), key=lambda text: (float(text), "") if _is_number(text) else (-math.inf, text)
-    )
-    if len(distinct) > 8 and all(map(_is_number, distinct)):
-        low, high = float(distinct[0]), float(distinct[-1])
-        in_logs = low > 0 and high > 30 * low
-        positions = [math.log10(float(text)) if in_logs else float(text) for text in texts]
-        axis = number_axis(f"log10 of {key}" if in_logs else key, positions)
-    else:
-        axis = named_axis(key, [shorten(brief(text), 16) for text in distinct], 20)
-        places = {text: float(place) for place, text in enumerate(distinct)}
-        positions = [places[text] for text in texts]
-    series = [
-        Series(positions, scores, "a trial", style="points"),
-        Series(positions[:1], scores[:1], "the best", colour(3), "marked"),
-    ]
-    return Chart(shorten(having[0].data, 50), axis, number_axis(having[0].metric, scores), series)
-
-
-def _overlay(standings: Sequence[Standing], curves: Curves) -> Chart:
-    drawn = [curves[standing.run_id] for standing in standings if standing.run_id in curves]
-    # One wild trial must not flatten the others.
-    ceiling = 1.5 * sorted(max(curve) for curve in drawn)[len(drawn) // 2]
-    lines = [by_epoch([min(value, ceiling) for value in curve]) for curve in drawn]
-    series = [
-        Series(x, y, "" if n else "others", "#777777", "thin") for n, (x, y) in enumerate(lines[3:])
-    ]
-    series += reversed(
-        [
-            Series(x, y, f"rank {n + 1}", colour(n), "line" if len(x) > 15 else "marked")
-            for n, (x, y) in enumerate(lines[:3])
-        ]
-    )
-    what = "validation loss" if "val/log_loss" in standings[0].means else "training loss"
-    epochs = number_axis("epoch", [0, max(map(len, drawn))], whole=True)
-    losses = number_axis(what, [value for _, y in lines for value in y])
-    return Chart(shorten(standings[0].data, 50), epochs, losses, series)
+    tables = ranking_tables(rankings, limits.TRIALS)
+    failed = [(describe_keys(entry.keys), entry.error) for entry in failures]
+    files = {"ranking.html": render("ranking.html", title="Ranking", tables=tables, failed=failed)}
+    if records := as_rows(rankings):
+        files["ranking.csv"] = csv_bytes({name: [r[name] for r in records] for name in records[0]})
+    return files

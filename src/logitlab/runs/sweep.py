@@ -4,19 +4,21 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
+from ..base.batching import grouped
 from ..base.errors import LogitlabError
-from ..base.types import Curves
-from ..base.wording import counted
+from ..base.news import News
+from ..base.types import Files
+from ..base.wording import counted, listing
 from ..config.plan import Trial
 from ..config.stored import CONFIG_YAML
 from ..data.sources import Tables
-from ..evaluation.results import LOWER_IS_BETTER, metric_name
 from ..jobs import Failed, Outcome
 from ..model.stored import MODEL_JSON
-from ..reporting.terminal import command
+from ..reporting.notebook import sweep_html
 from ..tracking.reading import StoredRun
 from ..tracking.recorder import Recorder
 from ..tracking.records import (
@@ -24,19 +26,26 @@ from ..tracking.records import (
     Record,
     failed_record,
     markdown,
+    run_link,
     trained_record,
     trial_heading,
 )
 from ..tracking.tags import BEST, TRIAL
+from ..tracking.views import SweepOrder, View
 from .admission import possible
 from .host import Host
-from .naming import data_label, describe_keys
-from .ranking import Entry, Ranking, as_rows, rank, ranked_metric
+from .naming import data_label, dataset_of, describe_keys, trial_name
+from .ranking import Entry, Ranking, as_rows, is_minimised, places_by_run, rank, ranked_metric
 from .request import Request
 from .run import Run, read_run
-from .summary import overlaid_curves, sweep_files
+from .summary import ranking_files, ranking_tables
+from .sweep_charts import chart_files
+from .ties import tie_sentence
 
 _MOST_PENDING = 3  # stacks; more would pile up in memory behind a slow store
+_DRAWN_DIGITS = 4
+_SHOWN_REASONS = 3
+_SHOWN_ROWS = 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,6 +69,9 @@ class Sweep:
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(as_rows(self.rankings))
 
+    def _repr_html_(self) -> str:
+        return sweep_html(repr(self), ranking_tables(self.rankings, _SHOWN_ROWS))
+
     def __repr__(self) -> str:
         return f"Sweep {self.id[:8]}: {self.finished} trials finished, {len(self.failures)} failed"
 
@@ -74,7 +86,9 @@ class Parent:
     recorder: Recorder
     host: Host
     entries: dict[str, Entry] = field(default_factory=dict)  # of stored children, by trial key
+    asked: dict[str, Trial] = field(default_factory=dict)  # of a launcher, by key
     pending: deque[tuple[Future[list[str]], list[Entry]]] = field(default_factory=deque)
+    tracebacks: set[str] = field(default_factory=lambda: {""})
     done: int = 0
     total: int = 0
 
@@ -83,25 +97,28 @@ class Parent:
         plan = self.request.plan
         score, search = plan.session.rank, plan.session.search
         self.total = search.trials if search else len(trials)
-        try:
-            metric = metric_name("cv" if trials[0].config.split.folds else "val", score)
-            link = self.recorder.save_view(metric, score in LOWER_IS_BETTER, plan.swept_keys)
-            if self.request.resumed:
-                self._recall(self.request.resumed)
-            if search:
-                from .search import run_search
+        metric = ranked_metric(["cv/log_loss"] if trials[0].config.split.folds else [], score)
+        order = SweepOrder(metric, is_minimised(score, {}), plan.swept_keys)
+        self.recorder.save_sweep_view(order)
+        self.recorder.heading_of_child = lambda key: self._heading(self.asked[key])
+        if self.request.resumed:
+            self._recall(self.request.resumed)
+        if search:
+            from .search import run_search
 
-                run_search(plan, search, self._scores_of)
-            else:
-                self._run_missing(trials)
-            self.host.progress("Ranking", 0, None)
-            return self._finish(experiment, link)
-        except BaseException:
-            store, again = self.recorder.store, [f"resume={self.recorder.run_id}"]
-            if plan.session.tracking.uri:
-                again.append(f"tracking.uri={store.without_secrets(store.uri)}")
-            self.host.tell(f"To run the trials that are missing: {command('train', *again)}")
-            raise
+            digits = None if self.request.resumed and self.request.from_version_1 else _DRAWN_DIGITS
+            run_search(plan, search, self._losses_of, digits)
+        else:
+            self._run_missing(trials)
+        self.host.progress("Ranking", 0, None, "")
+        return self._finish(experiment, order)
+
+    def hear(self, news: Sequence[News]) -> None:
+        """Called on another thread."""
+        self.recorder.hear(news)
+        if losses := {item.trial: item.curves["train/loss"][-1] for item in news if item.curves}:
+            note = f"{len(losses):,} training, lowest loss {min(losses.values()):.4f}"
+            self.host.progress("Trials", self.done, self.total, note)
 
     def _recall(self, parent: StoredRun) -> None:
         for run in self.recorder.keep_finished_children(parent):
@@ -110,18 +127,23 @@ class Parent:
             f"Resuming: {len(self.entries):,} of {counted(self.total, 'trial')} are done."
         )
 
-    def _scores_of(self, drawn: Sequence[Trial]) -> list[float | None]:
+    def _losses_of(self, drawn: Sequence[Trial]) -> list[float | None]:
         """For a search, which may draw a trial twice or draw one that does not suit its table."""
         distinct = list({trial.key: trial for trial in drawn}.values())
         suited = possible(distinct, self.tables)[0]
         self._count(len(drawn) - len(suited))
         self._run_missing(suited)
         score = self.request.plan.session.rank
-        found = [self.entries[t.key].metrics if t.key in self.entries else {} for t in drawn]
-        return [metrics.get(ranked_metric(metrics, score)) for metrics in found]
+
+        def loss(entry: Entry | None) -> float | None:
+            value = entry.metrics.get(ranked_metric(entry.metrics, score)) if entry else None
+            return -value if entry and value and not is_minimised(score, entry.tags) else value
+
+        return [loss(self.entries.get(trial.key)) for trial in drawn]
 
     def _run_missing(self, trials: Sequence[Trial]) -> None:
         missing = [trial for trial in trials if trial.key not in self.entries]
+        self.asked |= {trial.key: trial for trial in missing}
         self._count(len(trials) - len(missing))
         for outcomes in self.outcomes_of(missing):
             children = [self._child(outcome) for outcome in outcomes]
@@ -133,14 +155,20 @@ class Parent:
             self._collect(_MOST_PENDING)
         self._collect(0)
 
+    def _heading(self, trial: Trial) -> Heading:
+        config, table = trial.config, self.tables[trial.config]
+        described = trial_name(trial), data_label(config), dataset_of(config, table)
+        return trial_heading(trial, table, *described, self.recorder.run_id)
+
     def _child(self, outcome: Outcome) -> tuple[Heading, Record]:
-        trial, name = outcome.trial, describe_keys(outcome.trial.swept)
-        table, data = self.tables[trial.config], data_label(trial.config)
-        heading = trial_heading(trial, table, name, data, self.recorder.run_id)
-        if isinstance(outcome, Failed):
-            self.host.tell(f"Failed: {name}: {outcome.error}")
-            return heading, failed_record(outcome.error, outcome.curves)
-        return heading, trained_record(outcome)
+        heading = self._heading(outcome.trial)
+        if not isinstance(outcome, Failed):
+            return heading, trained_record(outcome)
+        if outcome.traceback not in self.tracebacks:  # many trials may meet one fault
+            self.tracebacks.add(outcome.traceback)
+            self.host.show_traceback(outcome.traceback)
+        self.host.tell(f"Failed: {describe_keys(outcome.trial.swept)}: {outcome.error}")
+        return heading, failed_record(outcome)
 
     def _collect(self, most_pending: int) -> None:
         """Give entries the ids of their runs, as the store makes those."""
@@ -152,9 +180,9 @@ class Parent:
 
     def _count(self, trials: int) -> None:
         self.done += trials
-        self.host.progress("Trials", self.done, self.total)
+        self.host.progress("Trials", self.done, self.total, "")
 
-    def _finish(self, experiment: str, link: str) -> Sweep:
+    def _finish(self, experiment: str, order: SweepOrder) -> Sweep:
         recorder, entries = self.recorder, list(self.entries.values())
         rankings = rank(entries, self.request.plan.session.rank)
         best_runs = []
@@ -164,17 +192,17 @@ class Parent:
             recorder.publish(best.id, best.report(), best.files[MODEL_JSON.name])
         failures = [entry for entry in entries if entry.error]
         finished = len(entries) - len(failures)
+        recorder.save_ranks(places_by_run(rankings), [run.id for run in best_runs])
+        view = recorder.save_sweep_view(order, has_ranks=bool(rankings))
+        link = view.link(recorder.address())
         sweep = Sweep(recorder.run_id, link, rankings, finished, failures, best_runs)
-        recorder.finish(_record_of(sweep, recorder.read_curves(overlaid_curves(rankings))))
+        files = ranking_files(rankings, failures) | chart_files(rankings, recorder.read_curves)
+        recorder.finish(_record_of(sweep, view, files))
         return sweep
 
 
-def _record_of(sweep: Sweep, curves: Curves) -> Record:
+def _record_of(sweep: Sweep, view: View, files: Files) -> Record:
     """The parent holds the ranking, and the scores and config of each best trial."""
-    lines = [f"{counted(sweep.finished, 'trial')} finished and {len(sweep.failures):,} failed."]
-    if not sweep.rankings:
-        return Record("FAILED", lines[0])
-    files = sweep_files(sweep.rankings, curves)
     metrics: dict[str, float] = {}
     for position, ((leader, *_), run) in enumerate(zip(sweep.rankings, sweep.best_runs), 1):
         prefix = f"data{position}_" if len(sweep.rankings) > 1 else ""
@@ -182,6 +210,32 @@ def _record_of(sweep: Sweep, curves: Curves) -> Record:
         metrics |= {
             prefix + name: leader.means[name] for name in run.metrics if name in leader.means
         }
-        lines.append(f"Best on {leader.data}: {describe_keys(leader.keys)}")
     best = {BEST: " ".join(run.id for run in sweep.best_runs)}
-    return Record("FINISHED", markdown(lines), metrics, files=files, tags=best)
+    status: Any = "FINISHED" if sweep.rankings else "FAILED"
+    return Record(status, _description(sweep, view), metrics, files=files, tags=best)
+
+
+def _description(sweep: Sweep, view: View) -> str:
+    """MLflow shows about three lines at first."""
+    links = {
+        "Ranked table": view.link(),
+        "Curves": f"{view.link()}&compareRunsMode=CHART",
+        "ranking.html": run_link(view.experiment_id, sweep.id, "ranking.html"),
+    }
+    count = f"{counted(sweep.finished, 'trial')} finished and {len(sweep.failures):,} failed."
+    lines = [" ".join([count, " · ".join(f"[{title}]({to})" for title, to in links.items())])]
+    for ranking in sweep.rankings:
+        leader = ranking[0]
+        link = run_link(view.experiment_id, leader.run_id)
+        best = f"[{markdown([describe_keys(leader.keys)])}]({link})"
+        data = markdown([f"on {leader.data}"]) if len(sweep.rankings) > 1 else ""
+        lines.append(
+            f"Best {data}".strip() + f": {best}. {markdown([tie_sentence(ranking) or ''])}"
+        )
+    reasons = grouped(sweep.failures, lambda entry: entry.error)
+    for alike in reasons[:_SHOWN_REASONS]:
+        which = listing((describe_keys(entry.keys) for entry in alike), 2)
+        lines.append(markdown([f"Failed: {which}: {alike[0].error}"]))
+    if len(reasons) > _SHOWN_REASONS:
+        lines.append("The other failures are in ranking.html.")
+    return "  \n".join(lines)

@@ -2,7 +2,7 @@
 
 import sqlite3
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -130,29 +130,35 @@ def apart_from_the_callers_tracking() -> Iterator[None]:
         _ACTIVE_MODEL_CONTEXT.set(active)
 
 
-def insert_metrics(path: Path, points: Iterable[tuple[str, str, float, int, int]]) -> None:
-    """(run, key, value, timestamp, step). Twenty times as fast as the client."""
+def insert_metrics(path: Path, points: Sequence[tuple[str, str, float, int, int]]) -> None:
+    """(run, key, value, timestamp, step), by rising step. Twenty times as fast as the client."""
+    columns = "(run_uuid, key, value, timestamp, step, is_nan) VALUES (?, ?, ?, ?, ?, 0)"
+    latest = {point[:2]: point for point in points}
     with _transaction(path) as database:
-        database.executemany(
-            "INSERT OR IGNORE INTO metrics (run_uuid, key, value, timestamp, step, is_nan) "
-            "VALUES (?, ?, ?, ?, ?, 0)",
-            points,
-        )
+        database.executemany(f"INSERT OR IGNORE INTO metrics {columns}", points)
+        database.executemany(f"INSERT OR REPLACE INTO latest_metrics {columns}", latest.values())
+
+
+def files_at(uri: str, store_uri: str) -> Any:
+    """The repository behind an artifact, `runs:/` or `models:/` URI. The client cannot delete."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    return get_artifact_repository(uri, tracking_uri=store_uri, registry_uri=store_uri)
 
 
 def read_runs(path: Path, experiment_id: str) -> Iterator[tuple[Any, ...]]:
     """Every live run, with its metrics, params and tags. Five times as fast as the client."""
     with _transaction(path) as database:
         runs = database.execute(
-            "SELECT run_uuid, name, status, end_time FROM runs "
+            "SELECT run_uuid, name, status, start_time, end_time FROM runs "
             "WHERE experiment_id = ? AND lifecycle_stage = 'active' ORDER BY start_time",
             [experiment_id],
         )
-        for run_id, name, status, ended in runs.fetchall():
+        for run_id, name, status, started, ended in runs.fetchall():
             data = (
                 dict(
                     database.execute(f"SELECT key, value FROM {table} WHERE run_uuid = ?", [run_id])
                 )
                 for table in ("latest_metrics", "params", "tags")
             )
-            yield run_id, name, experiment_id, status, ended or 0, *data
+            yield run_id, name, experiment_id, status, started or 0, ended or 0, *data

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..base.errors import LogitlabError
+import yaml
+
+from ..base.errors import LogitlabError, first_line
 from ..base.wording import listing
 from . import internals
 from .store import Store
-from .tags import BEST, DATA, KIND, PARENT, SWEPT, USER
+from .tags import BEST, DATA, ERROR, KIND, PARENT, SWEPT, USER
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -24,6 +26,7 @@ class StoredRun:
     name: str
     experiment_id: str
     status: str
+    started: int
     ended: int
     metrics: dict[str, float]
     params: dict[str, str]
@@ -41,8 +44,8 @@ class StoredRun:
 def _stored(run: Any) -> StoredRun:
     info, data = run.info, run.data
     return StoredRun(
-        info.run_id, info.run_name, info.experiment_id, info.status, info.end_time or 0,
-        data.metrics, data.params, data.tags,
+        info.run_id, info.run_name, info.experiment_id, info.status, info.start_time or 0,
+        info.end_time or 0, data.metrics, data.params, data.tags,
     )  # fmt: skip
 
 
@@ -80,6 +83,17 @@ def trials_in(store: Store, experiment_id: str, sweep_id: str | None = None) -> 
         return _search(client, [experiment_id], where, "attributes.start_time", None)
 
 
+def running_in(store: Store, experiment_ids: Sequence[str]) -> list[StoredRun]:
+    with store.client() as client:
+        return _search(client, list(experiment_ids), "attributes.status = 'RUNNING'", None, None)
+
+
+def last_started(store: Store, experiment_ids: Sequence[str]) -> StoredRun | None:
+    with store.client() as client:
+        found = _search(client, list(experiment_ids), "", "attributes.start_time DESC", 1)
+    return found[0] if found else None
+
+
 def experiments(store: Store) -> dict[str, str]:
     """Ids by name, the most recently changed first."""
     store.open(create=False)
@@ -89,6 +103,8 @@ def experiments(store: Store) -> dict[str, str]:
 
 def find_run(store: Store, reference: str) -> StoredRun:
     """By id, by the start of one, or `latest`: the user's last training run or sweep to finish."""
+    if as_uri := re.fullmatch(r"runs:/+(\w+)(/model(\.json)?)?/?", reference):
+        reference = as_uri[1]
     if reference != "latest" and not re.fullmatch("[0-9a-f]{1,32}", reference):
         raise LogitlabError(f"{reference!r} is not a file, a run id, the start of one, or latest.")
     if reference.isdigit() and len(reference) < 4:
@@ -117,6 +133,28 @@ def find_sweep(store: Store, reference: str) -> StoredRun:
             raise LogitlabError(f"Run {run.id[:8]} ({run.name}) is not a sweep.")
         return run
     return _latest(store, [f"tags.`{KIND}` = 'sweep'"], "start_time", "sweep")[0]
+
+
+def find_resumable(store: Store, reference: str) -> StoredRun:
+    """Here `latest` is the last sweep to start, or a single run that was stopped after that."""
+    if reference == "latest":
+        stopped = [
+            f"tags.`{KIND}` = 'run' and attributes.status = '{s}'" for s in ("KILLED", "RUNNING")
+        ]
+        wheres = [f"tags.`{KIND}` = 'sweep'", *stopped]
+        found = _latest(store, wheres, "start_time", "sweep or interrupted run")
+        return max(found, key=lambda run: run.started)
+    run = find_run(store, reference)
+    if run.kind == "trial":
+        raise LogitlabError(
+            f"Run {run.id[:8]} is a trial. Resume its sweep, {run.tags[PARENT][:8]}."
+        )
+    if run.kind != "sweep" and (run.kind != "run" or run.status == "FINISHED" or ERROR in run.tags):
+        raise LogitlabError(
+            f"Run {run.id[:8]} ({run.name}) is not a sweep or an interrupted run. To train again, "
+            f"use --from {run.id[:8]}."
+        )
+    return run
 
 
 def _latest(store: Store, wheres: Sequence[str], time: str, what: str) -> list[StoredRun]:
@@ -153,6 +191,35 @@ def find_trained(store: Store, reference: str, finished: bool = True) -> StoredR
 def read_file(store: Store, run_id: str, name: str) -> bytes:
     with store.client() as client, tempfile.TemporaryDirectory() as folder:
         return Path(client.download_artifacts(run_id, name, folder)).read_bytes()
+
+
+def read_file_if_any(store: Store, run_id: str, name: str) -> bytes | None:
+    with store.client() as client:
+        is_there = any(file.path == name for file in client.list_artifacts(run_id))
+    return read_file(store, run_id, name) if is_there else None
+
+
+def read_logged_model(store: Store, uri: str) -> tuple[bytes, StoredRun | None]:
+    """The model.json behind a `models:/` URI, and its run. None of the model's code is run."""
+    store.open(create=False)
+    with store.client() as client, tempfile.TemporaryDirectory() as folder:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            files = internals.files_at(uri, store.uri)
+            model, card = (
+                Path(files.download_artifacts(name, folder)).read_bytes()
+                for name in ("data/model.json", "MLmodel")
+            )
+        except (MlflowException, OSError) as error:
+            reason = store.without_secrets(first_line(error))
+            raise LogitlabError(
+                f"The store {store} has no logitlab model {uri}: {reason}"
+            ) from None
+        try:
+            return model, _stored(client.get_run(yaml.safe_load(card)["run_id"]))
+        except (MlflowException, KeyError):  # it was registered from an export
+            return model, None
 
 
 def read_curves(store: Store, keys: dict[str, str]) -> dict[str, list[float]]:

@@ -11,25 +11,27 @@ from ..tables.labels import LevelIndex
 _LOST = ("NA", "None")  # to pandas, in any column of any type
 
 
+def needs_signature(model: Model) -> bool:
+    """Without one, CSV requests would confuse codes such as 007 and 7."""
+    return any(_misread_as_numbers(term.texts) for term in model.encoder.inputs.values())
+
+
 def signature_of(model: Model) -> Any:
-    """Only where a code such as 007 would be misread, since a signature refuses other input."""
+    """A `double` column would refuse whole numbers, and a `string` one only missing values."""
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
     from mlflow.types.schema import AnyType
 
-    inputs = model.encoder.inputs
-    texts = {name for name, term in inputs.items() if _misread_as_numbers(term.texts)}
-    if not texts:
-        return None
+    inputs: list[Any] = [
+        ColSpec("string", name, required=False)
+        if _misread_as_numbers(term.texts)
+        else ColSpec(AnyType(), name)
+        for name, term in model.encoder.inputs.items()
+    ]
     identifiers = [column.name for column in model.columns if column.kind == "identifier"]
-    return ModelSignature(
-        Schema(
-            [
-                ColSpec("string" if name in texts else AnyType(), name, required=False)
-                for name in (*identifiers, *inputs)
-            ]
-        )
-    )
+    inputs += [ColSpec(AnyType(), name, required=False) for name in identifiers]
+    probabilities = [ColSpec("double", f"probability_{name}") for name in model.classes]
+    return ModelSignature(Schema(inputs), Schema([ColSpec("string", "prediction"), *probabilities]))
 
 
 def _misread_as_numbers(levels: Sequence[str]) -> bool:

@@ -17,6 +17,7 @@ from urllib.parse import unquote, urlparse
 
 from ..base.errors import LogitlabError, first_line
 from ..base.quiet import quiet_loggers
+from ..base.secrets import HIDDEN, secrets_in
 from . import internals
 
 if TYPE_CHECKING:
@@ -35,7 +36,6 @@ MLFLOW_SETTINGS = {
 }
 T = TypeVar("T")
 _ONE_THREAD = threading.RLock()  # or one would put back what another has just changed
-_SECRETS = re.compile(r"(?i)://[^/:@]*:(.*)@|(?:password|pwd|token|secret)=([^&;]*)")
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ class Store:
         return str(self.path or self.without_secrets(self.uri))
 
     def without_secrets(self, text: str) -> str:
-        for secret in filter(None, (s for found in _SECRETS.findall(self.uri) for s in found)):
-            text = text.replace(secret, "***").replace(unquote(secret), "***")
+        for secret in secrets_in(self.uri):
+            text = text.replace(secret, HIDDEN).replace(unquote(secret), HIDDEN)
         return text
 
     @contextmanager

@@ -12,6 +12,10 @@ MODEL_RUN = "logitlab.model_run"  # the run that trained an evaluated model
 MODEL_HASH = "model.hash"
 DATA_HASH = "data.hash"
 DATA = "logitlab.data"  # the data and its split, in words
+MINIMISED = "logitlab.minimised"  # the user's metrics of which less is better
+IS_BEST = "best"  # on the trial that has its sweep's model
+COMMAND = "logitlab.command"
+COLOUR = "mlflow.runColor"
 
 # From config/sameness.py.
 TRIAL = "logitlab.trial"

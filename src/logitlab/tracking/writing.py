@@ -2,9 +2,8 @@
 
 import shutil
 import tempfile
-import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,78 +13,63 @@ from ..base.errors import LogitlabError, describe
 from ..base.types import Files
 from ..base.wording import shorten
 from . import internals
+from .metrics import curve_points, log_points, score_points
 from .models import log_model
-from .ownership import is_alive, this_process
+from .ownership import this_process
 from .reading import StoredRun
-from .records import REPORT_HTML, Heading, Record
+from .records import CHECKPOINT, REPORT_HTML, Begun, Heading, Record
 from .store import Store, patiently
-from .tags import DESCRIPTION, OWNER, USER
-from .views import save_experiment_view
+from .tags import DESCRIPTION, KIND, OWNER, USER
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Param
 
 RESCUE_FOLDER = "logitlab-unsaved"
 
 
-def open_experiment(store: Store, name: str) -> tuple[str, str]:
-    """The experiment's id, and the place of its files.
-
-    It is made if need be, and its dead runs are marked as such.
-    """
-    store.open(create=True)
+def start_run(
+    store: Store, experiment_id: str, heading: Heading, started: float | None = None
+) -> str:
     with store.client() as client:
-        from mlflow.exceptions import MlflowException
-
-        if (experiment := client.get_experiment_by_name(name)) is None:
-            try:
-                kind = {"mlflow.experimentKind": "custom_model_development"}
-                patiently(client.create_experiment, name, store.artifact_root, kind)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another run was quicker
-                    raise
-            experiment = client.get_experiment_by_name(name)
-        assert experiment is not None
-        if experiment.lifecycle_stage == "deleted":
-            uri = store.without_secrets(store.uri)
-            raise LogitlabError(
-                f"The experiment {name!r} was deleted. Set tracking.experiment=ANOTHER_NAME, or "
-                f"restore it: MLFLOW_TRACKING_URI='{uri}' mlflow experiments restore -x "
-                f"{experiment.experiment_id}"
-            )
-        location = experiment.artifact_location
-        if store.is_database and location.startswith("mlflow-artifacts:"):
-            raise LogitlabError(
-                f"The experiment {name!r} keeps its files behind an MLflow server. Set "
-                "tracking.uri to that server's URL, or set tracking.experiment=ANOTHER_NAME."
-            )
-        if store.path:
-            internals.adopt_if_lost(store.path, experiment.experiment_id, location)
-        for run in client.search_runs([experiment.experiment_id], "attributes.status = 'RUNNING'"):
-            if is_alive(run.data.tags.get(OWNER, "")) is False:
-                client.set_terminated(run.info.run_id, "KILLED")
-        return str(experiment.experiment_id), location
-
-
-def start_run(store: Store, experiment_id: str, heading: Heading) -> str:
-    with store.client() as client:
-        run_id = _create(client, store, experiment_id, heading)
-        client.log_batch(run_id, params=_params(heading), synchronous=True)
+        run_id = _create(client, store, experiment_id, heading, started)
+        _describe(client, run_id, heading)
         _log_files(client, run_id, heading.files)
         return run_id
 
 
+def set_tags(store: Store, by_run: Mapping[str, Mapping[str, str | None]]) -> None:
+    """None removes a tag."""
+    with store.client() as client:
+        for run_id, tags in by_run.items():
+            for key, value in tags.items():
+                if value is None:
+                    client.delete_tag(run_id, key)
+                else:
+                    client.set_tag(run_id, key, value, synchronous=True)
+
+
+def keep_checkpoint(store: Store, run_id: str, checkpoint: bytes) -> None:
+    with store.client() as client:
+        _log_files(client, run_id, {CHECKPOINT: checkpoint})
+
+
+def drop_checkpoint(store: Store, run_id: str) -> None:
+    """Where the store allows it. A finished run has no use for one."""
+    with suppress(Exception), store.client() as client:
+        location = client.get_run(run_id).info.artifact_uri
+        internals.files_at(location, store.uri).delete_artifacts(CHECKPOINT)
+
+
 def finish_run(
-    store: Store, run_id: str, heading: Heading, record: Record, with_model: bool
+    store: Store, begun: Begun, heading: Heading, record: Record, with_model: bool
 ) -> None:
     """If the store fails, the files are kept on disk and the error says where."""
+    run_id = begun.run_id
     try:
         with store.client() as client:
-            _log(client, store, run_id, record, [])
+            _log(client, store, begun, record)
             if with_model:
                 log_model(client, run_id, record.files["model.json"])
-                save_experiment_view(client, run_id, record.metrics)
             client.set_terminated(run_id, record.status)
     except Exception as error:
         _mark_failed(store, run_id, error)
@@ -93,25 +77,38 @@ def finish_run(
         raise LogitlabError(f"{describe(error)} {_rescue({run_id: files})}".strip()) from None
 
 
-def add_runs(store: Store, experiment_id: str, runs: Sequence[tuple[Heading, Record]]) -> list[str]:
-    """Runs that have already ended."""
-    runs = [(head, replace(record, files=head.files | record.files)) for head, record in runs]
+def add_runs(
+    store: Store, experiment_id: str, runs: Sequence[tuple[Heading, Record, Begun | None]]
+) -> list[str]:
+    """Runs that have ended. Only those that trained for long have begun in the store."""
     run_ids: list[str] = []
-    run_id = None
+    begun = None
     try:
         with store.client() as client:
-            for heading, record in runs:
-                run_id = _create(client, store, experiment_id, heading)
-                _log(client, store, run_id, record, _params(heading))
-                client.set_terminated(run_id, record.status)
-                run_ids.append(run_id)
-                run_id = None
+            for heading, record, begun in runs:
+                started, ended = record.period or (None, None)
+                if begun is None:
+                    begun = Begun(_create(client, store, experiment_id, heading, started))
+                    _describe(client, begun.run_id, heading)
+                    record = replace(record, files=heading.files | record.files)
+                _log(client, store, begun, record)
+                client.set_terminated(begun.run_id, record.status, _milliseconds(ended))
+                run_ids.append(begun.run_id)
     except Exception as error:
-        if run_id:
-            _mark_failed(store, run_id, error)
-        unsaved = {uuid.uuid4().hex: record.files for _, record in runs[len(run_ids) :]}
+        if begun and begun.run_id not in run_ids:
+            _mark_failed(store, begun.run_id, error)
+        rest = runs[len(run_ids) :]
+        unsaved = {uuid.uuid4().hex: heading.files | record.files for heading, record, _ in rest}
         raise LogitlabError(f"{describe(error)} {_rescue(unsaved)}".strip()) from None
     return run_ids
+
+
+def end_runs(store: Store, run_ids: Sequence[str], description: str) -> None:
+    """Trials that were training when their sweep stopped."""
+    with store.client() as client:
+        for run_id in run_ids:
+            client.set_tag(run_id, DESCRIPTION, description, synchronous=True)
+            client.set_terminated(run_id, "KILLED")
 
 
 def publish_run(store: Store, run_id: str, report: bytes, model: bytes) -> None:
@@ -136,54 +133,47 @@ def retire_runs(store: Store, runs: Sequence[StoredRun]) -> None:
                     client.set_terminated(run.id, "KILLED")
 
 
-def _create(client: "MlflowClient", store: Store, experiment_id: str, heading: Heading) -> str:
-    tags = heading.tags | {OWNER: this_process(), USER: store.user}
-    run = patiently(
-        client.create_run, experiment_id, tags=tags, run_name=shorten(heading.name, 240)
-    )
+def _create(
+    client: "MlflowClient",
+    store: Store,
+    experiment_id: str,
+    heading: Heading,
+    started: float | None,
+) -> str:
+    labels = heading.tags | {OWNER: this_process(), USER: store.user}
+    tags = {key: shorten(value, 8000) for key, value in labels.items()}
+    name = shorten(heading.name, 240)
+    run = patiently(client.create_run, experiment_id, _milliseconds(started), tags, name)
     return str(run.info.run_id)
 
 
-def _params(heading: Heading) -> "list[Param]":
+def _milliseconds(seconds: float | None) -> int | None:
+    return None if seconds is None else int(1000 * seconds)
+
+
+def _describe(client: "MlflowClient", run_id: str, heading: Heading) -> None:
     from mlflow.entities import Param
+    from mlflow.exceptions import MlflowException
 
-    return [Param(key, shorten(value, 6000)) for key, value in heading.params.items()]
+    params = [Param(key, shorten(value, 6000)) for key, value in heading.params.items()]
+    client.log_batch(run_id, params=params, synchronous=True)
+    context = "evaluation" if heading.tags[KIND] == "evaluation" else "training"
+    inputs = [dataset.as_input(context) for dataset in heading.datasets]
+    try:
+        client.log_inputs(run_id, inputs)
+    except MlflowException:  # another run made the data set between MLflow's look and its insert
+        client.log_inputs(run_id, inputs)
 
 
-def _log(
-    client: "MlflowClient", store: Store, run_id: str, record: Record, params: "list[Param]"
-) -> None:
-    from mlflow.entities import Metric, RunTag
+def _log(client: "MlflowClient", store: Store, begun: Begun, record: Record) -> None:
+    from mlflow.entities import RunTag
 
-    now = int(time.time() * 1000)
-    points = [(key, value, 0) for key, value in record.metrics.items()]
-    if store.path and record.curves:
-        history = record.curves.items()
-        internals.insert_metrics(
-            store.path,
-            (
-                (run_id, key, v, now, step)
-                for key, values in history
-                for step, v in enumerate(values[:-1], 1)
-            ),
-        )
-        # The last points go through the client, which keeps each metric's latest value.
-        points += [(key, values[-1], len(values)) for key, values in history]
-    else:
-        points += [
-            (key, v, step)
-            for key, values in record.curves.items()
-            for step, v in enumerate(values, 1)
-        ]
+    points = [*score_points(record.metrics), *curve_points(record.curves, begun.stored)]
+    log_points(store, {begun.run_id: points})
     tags = record.tags | ({DESCRIPTION: record.description} if record.description else {})
-    client.log_batch(
-        run_id,
-        [Metric(key, value, now, step) for key, value, step in points],
-        params,
-        [RunTag(key, shorten(value, 8000)) for key, value in tags.items()],
-        synchronous=True,
-    )
-    _log_files(client, run_id, record.files)
+    labels = [RunTag(key, shorten(value, 8000)) for key, value in tags.items()]
+    client.log_batch(begun.run_id, tags=labels, synchronous=True)
+    _log_files(client, begun.run_id, record.files)
 
 
 def _log_files(client: "MlflowClient", run_id: str, files: Files) -> None:

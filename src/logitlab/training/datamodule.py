@@ -1,13 +1,14 @@
-"""The LightningDataModule. A Lightning batch is a whole split; the module walks its minibatches."""
+"""The LightningDataModule: a table, split and encoded, in minibatches."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 import torch
 from lightning.pytorch import LightningDataModule
+from torch.utils.data import DataLoader
 
+from ..base import limits
 from ..config.schema import Config
 from ..data.balance import balanced
 from ..data.problem import Fold, Part, Problem, check_model, prepare
@@ -15,55 +16,9 @@ from ..data.sources import Tables
 from ..solver.matrix import Matrix
 from ..solver.objective import Objective, family_for
 from ..solver.rows import Rows
+from .batches import Examples, Shuffled, batch_size
 
-_GATHERED_CELLS = 1 << 20
-
-
-@dataclass(frozen=True)
-class Block:
-    rows: Rows
-    batch_size: int | str
-    seed: int
-
-    def to(self, device: torch.device, **_: object) -> "Block":
-        return (
-            self if self.rows.labels.device == device else replace(self, rows=self.rows.to(device))
-        )
-
-    def size_in(self, epoch: int) -> int:
-        count = len(self.rows)
-        if isinstance(self.batch_size, int):
-            return min(self.batch_size, count)
-        if self.batch_size == "full":
-            return count
-        # Small batches get near the optimum in few passes, and only large ones settle on it.
-        batches = min(count // 256, 256) >> (epoch // 4)
-        return math.ceil(count / max(1, batches))
-
-    def minibatches(self, epoch: int) -> Iterator[Rows]:
-        """Shuffled by the seed and the epoch alone, so a resumed run repeats them."""
-        size = self.size_in(epoch)
-        if size == len(self.rows):
-            yield self.rows
-            return
-        generator = torch.Generator().manual_seed(hash((self.seed, epoch)) % 2**32)
-        order = torch.randperm(len(self.rows), generator=generator).to(self.rows.labels.device)
-        together = size * max(1, _GATHERED_CELLS // (size * self.rows.matrix.row_cells))
-        for part in order.split(together):
-            yield from self.rows.take(part).split(size)
-
-
-class Loader:
-    """The one batch of an epoch."""
-
-    def __init__(self, block: Block) -> None:
-        self.block = block
-
-    def __len__(self) -> int:
-        return 1
-
-    def __iter__(self) -> Iterator[Block]:
-        yield self.block
+_SCORED_AT_ONCE = 65_536
 
 
 class DataModule(LightningDataModule):
@@ -95,17 +50,36 @@ class DataModule(LightningDataModule):
         ridge = config.model.ridge(len(self.fold.train))
         return Objective(family, self.train_rows, ridge, config.model.l1)
 
-    def train_dataloader(self) -> Loader:
-        return self._loader(self.train_rows)
+    def setup(self, stage: str) -> None:
+        first, last = (batch_size(self.config, len(self.train_rows), e) for e in (0, limits.EPOCHS))
+        if self.trainer and first != last:  # under `batch_size=auto` the batches grow
+            self.trainer.reload_dataloaders_every_n_epochs = 1  # type: ignore[attr-defined]
 
-    def val_dataloader(self) -> Loader | list[Block]:
-        return self._loader(self.val_rows) if self.val_rows else []
+    def train_dataloader(self) -> DataLoader[Any]:
+        trainer, examples = self.trainer, Examples(self.train_rows)
+        processes, rank = (trainer.world_size, trainer.global_rank) if trainer else (1, 0)
+        size = batch_size(self.config, len(examples), trainer.current_epoch if trainer else 0)
+        return DataLoader(
+            examples,
+            batch_size=math.ceil(size / processes),
+            sampler=Shuffled(examples, self.config.seed, processes, rank),
+            collate_fn=tuple,
+            generator=torch.Generator(),  # or it draws from the numbers that dropout would get
+        )
 
-    def test_dataloader(self) -> Loader | list[Block]:
-        return self._loader(_rows_of(self.problem.test)) if self.problem.test else []
+    def val_dataloader(self) -> Any:
+        return _in_order(self.val_rows)
 
-    def _loader(self, rows: Rows) -> Loader:
-        return Loader(Block(rows, self.config.trainer.batch_size, self.config.seed))
+    def test_dataloader(self) -> Any:
+        return _in_order(_rows_of(self.problem.test) if self.problem.test else None)
+
+    def predict_dataloader(self) -> Any:
+        return self.test_dataloader()
+
+
+def _in_order(rows: Rows | None) -> Any:
+    """To Lightning, an empty list says that there is no such split."""
+    return DataLoader(Examples(rows), batch_size=_SCORED_AT_ONCE, collate_fn=tuple) if rows else []
 
 
 def _rows_of(part: Part) -> Rows:

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from ..base.arrays import Floats
 from ..config.schema import Config
+from ..model.coefficients import CoefficientMap, coefficient_map
 from ..solver.curvature import LARGEST_MATRIX, hessian, representative_sample, scaled_cholesky
 from ..solver.objective import Objective
-from .coefficients import CoefficientMap, coefficient_map
 from .datamodule import DataModule
 from .redundancy import SAMPLE_ROWS, find_redundancy
-from .values import Inference, Optimum, Redundancy
+from .values import Descent, Inference, Optimum, Redundancy
 
 
 class Inferences:
@@ -25,14 +25,17 @@ class Inferences:
         self._redundancies: dict[bool, Redundancy | None] = {}
         self._found: dict[Optimum, Inference] = {}
 
-    def at(self, optimum: Optimum, config: Config) -> Inference:
+    def of(self, descent: Descent, config: Config) -> Inference:
         objective, reference = self.data.objective_of(config), self.data.problem.reference_class
         if objective.unpenalised not in self._redundancies:
             self._redundancies[objective.unpenalised] = find_redundancy(
                 objective, self.coefficients
             )
+        redundancy, optimum = self._redundancies[objective.unpenalised], descent.optimum
+        if optimum is None:  # standard errors hold only for the logistic loss
+            values = self.coefficients.values(descent.weights, reference)
+            return Inference(self.coefficients, redundancy, values, None, None)
         if optimum not in self._found:
-            redundancy = self._redundancies[objective.unpenalised]
             self._found[optimum] = _infer(
                 objective, optimum, self.coefficients, redundancy, reference
             )

@@ -1,57 +1,90 @@
-"""The LightningModule for a user's own Trainer."""
+"""Logistic regression as a LightningModule. This is the definition; stack.py only speeds it up."""
 
-from collections.abc import Sequence
+import math
 from typing import Any
 
-from ..base.errors import LogitlabError
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+from torch.nn import functional
+
+from ..base.types import Tree
 from ..config.schema import Config
 from ..model.predictor import Predictor
-from ..solver.objective import loss_and_accuracy
-from .coefficients import coefficient_map
-from .datamodule import Block, DataModule
-from .finalize import finalize
-from .fit import cross_validate
-from .redundancy import find_redundancy
-from .stack import CURVES, Stack
-from .values import FitFailure
+from .datamodule import DataModule
+from .losses import criterion_for, weighted_mean
+from .optimizers import optimization_for
+from .saved import hyperparameters, restored
+
+Batch = tuple[Tensor, ...]  # features and labels, and under `balance=weights` sample weights
 
 
-class LogisticModule(Stack):
-    """One config's logistic regression. It logs its losses and accuracies after each epoch."""
+class LogisticModule(LightningModule):
+    """Minimises the mean loss + l2/2 |w|^2 + l1 |w|_1. A subclass may override any method."""
 
-    def __init__(self, config: Config, data: DataModule) -> None:
-        if not isinstance(config, Config):
-            raise LogitlabError(
-                "LogisticModule takes one config, from logitlab.compose. To train several, "
-                "call logitlab.train with multirun=True."
-            )
-        super().__init__([config], data)
+    def __init__(self, config: Config | Tree, data: DataModule | None = None) -> None:
+        super().__init__()
+        self.config, self.data = restored(config, data)
+        self.save_hyperparameters(hyperparameters(self.config, self.data))
+        objective = self.data.objective_of(self.config)
+        self.l2, self.l1 = objective.l2, objective.l1
+        self.criterion = criterion_for(self.config)
+        # A row for each class, or for the event alone. The first column holds the intercepts.
+        shape = objective.family.outputs, self.data.fold.encoder.width
+        self.weights = torch.nn.Parameter(torch.zeros(shape, dtype=torch.float64))
 
-    def training_step(self, block: Block) -> None:
-        super().training_step(block)
-        self._log_epoch(CURVES[:3], self.history[-1])
+    def forward(self, features: Tensor) -> Tensor:
+        """rows x features -> logits, rows x classes"""
+        logits = functional.linear(features, self.weights[:, 1:], self.weights[:, 0])
+        # A softmax of (0, z) is the sigmoid of z.
+        return functional.pad(logits, (1, 0)) if len(self.weights) == 1 else logits
 
-    def validation_step(self, block: Block) -> None:
-        values = loss_and_accuracy(self.family, block.rows, self.weights.data)
-        self._log_epoch(("val/loss", "val/accuracy"), values)
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return self.criterion(logits, labels)
 
-    def test_step(self, block: Block) -> None:
-        values = loss_and_accuracy(self.family, block.rows, self.weights.data)
-        self._log_epoch(("test/loss", "test/accuracy"), values)
+    def penalty(self) -> Tensor:
+        slopes = self.weights[:, 1:]
+        ridge = self.l2 / 2 * slopes.square().sum()
+        return ridge + self.l1 * slopes.abs().sum() if self.l1 else ridge
 
-    def _log_epoch(self, names: Sequence[str], values: Any) -> None:
-        logged = {name: float(value[0]) for name, value in zip(names, values)}
-        self.log_dict(logged, on_step=False, on_epoch=True, batch_size=1)
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+        objective = self._step("train", *batch) + self.penalty()
+        self._log("train/objective", objective, len(batch[1]))
+        return objective
+
+    def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
+        self._step("val", *batch)
+
+    def test_step(self, batch: Batch, batch_idx: int = 0) -> None:
+        self._step("test", *batch)
+
+    def predict_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+        return self(batch[0]).softmax(dim=1)
+
+    def configure_optimizers(self) -> Any:
+        return optimization_for(self, self.config, self.data)
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        """A schedule of fixed length holds its last rate, where torch would raise an error."""
+        if getattr(scheduler, "last_epoch", 0) < getattr(scheduler, "total_steps", math.inf):
+            super().lr_scheduler_step(scheduler, metric)
 
     def predictor(self) -> Predictor:
-        """The model as it stands, finished as `logitlab.train` would finish it.
+        """The model as it stands, finished as `logitlab.train` would finish it."""
+        from .fit import finished_model
 
-        To tune a threshold under `split.folds`, this trains the folds.
-        """
-        (config,), problem = self.configs, self.data.problem
-        folds = cross_validate([config], problem)[0] if config.threshold_rule else []
-        if isinstance(folds, FitFailure):
-            raise LogitlabError(folds.reason)
-        coefficients = coefficient_map(problem.final.encoder)
-        redundancy = find_redundancy(self.data.objective_of(config), coefficients)
-        return Predictor(finalize(self.trial_weights(0), config, problem, redundancy, folds))
+        return Predictor(finished_model(self, self.config, self.data))
+
+    def _step(
+        self, split: str, features: Tensor, labels: Tensor, sample_weights: Tensor | None = None
+    ) -> Tensor:
+        logits = self(features)
+        loss = weighted_mean(self.loss, logits, labels, sample_weights)
+        hits = (logits.argmax(dim=1) == labels).to(logits.dtype)
+        accuracy = (hits if sample_weights is None else hits * sample_weights).mean()
+        self._log(f"{split}/loss", loss, len(labels))
+        self._log(f"{split}/accuracy", accuracy, len(labels))
+        return loss
+
+    def _log(self, name: str, value: Tensor, rows: int) -> None:
+        self.log(name, value, on_step=False, on_epoch=True, batch_size=rows, sync_dist=True)

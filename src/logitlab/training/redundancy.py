@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ..base.arrays import Floats, Ints
+from ..model.coefficients import CoefficientMap
 from ..solver.curvature import LARGEST_MATRIX, hessian, representative_sample, scaled_cholesky
 from ..solver.objective import Binary, Objective
-from .coefficients import CoefficientMap
 from .values import Redundancy
 
 SAMPLE_ROWS = 100_000  # enough for a penalised fit, whose intervals are labelled approximate

@@ -1,85 +1,129 @@
-"""Deciding, trial by trial, when to stop and which epoch to keep."""
+"""Measuring each epoch, and deciding, trial by trial, when to stop and which epoch to keep."""
 
-import math
+import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import torch
 from lightning.pytorch import Callback, Trainer
 
-from ..base.arrays import Floats
-from ..base.types import Curves
-from .stack import CURVES, Stack
-from .values import CONVERGED_GAP, OnEpoch
+from ..base.arrays import Floats, Mask
+from ..base.types import CONVERGED_GAP, CURVES, Curves, Tree
+from ..config.schema import Config
+from .values import HOPELESS, SETTLED_EPOCHS, has_settled
 
 AUTO_EPOCHS = 2_000
 _PRECISE_EPOCHS = 300
 _STALLED_EPOCHS = 100
 _OBJECTIVE, _VAL_LOSS = CURVES.index("train/objective"), CURVES.index("val/loss")
+_ARRAYS = ("best", "best_epoch", "last_epoch", "seconds")
+
+
+class Learner(Protocol):
+    """A stack, or the plain module seen as a stack of one."""
+
+    configs: Sequence[Config]
+    active: Mask
+    guess: float  # the loss of the zero weights
+
+    def measure(self) -> Floats:
+        """CURVES x trials"""
+
+    def trial_weights(self, trial: int) -> Floats: ...
 
 
 class Stopping(Callback):
-    """`optima` are the exact objectives. `epochs` replaces the configs' own stopping rules."""
+    """`optima` are the exact objectives, or NaN. `epochs` replaces the configs' own rules."""
 
     def __init__(
-        self,
-        module: Stack,
-        optima: Sequence[float],
-        epochs: Sequence[int | None],
-        on_epoch: OnEpoch | None,
+        self, learner: Learner, optima: Sequence[float], epochs: Sequence[int | None]
     ) -> None:
-        self.module, self.on_epoch = module, on_epoch
-        settings = [config.trainer for config in module.configs]
+        self.learner, first = learner, learner.configs[0]
+        settings = [config.trainer for config in learner.configs]
         wanted = [fixed or setting.max_epochs for fixed, setting in zip(epochs, settings)]
-        self.auto = np.array([count == "auto" and not module.rule.exact for count in wanted])
+        self.auto = np.array([count == "auto" and not first.optimizer.exact for count in wanted])
         self.limits = np.array([AUTO_EPOCHS if count == "auto" else count for count in wanted])
         self.total = None if "auto" in wanted else int(self.limits.max())
         self.patience = np.array(
             [(not fixed and setting.patience) or np.inf for fixed, setting in zip(epochs, settings)]
         )
         self.patient = np.isfinite(self.patience)
-        self.optima = np.array(optima)
-        self.guess = math.log(module.family.classes)  # the loss of the zero weights
+        self.optima, self.has_optimum = np.array(optima), not first.has_own_objective
+        # Any other keeps its last epoch.
+        self.keeps_best = self.patient | (self.auto & self.has_optimum)
 
         count = len(settings)
+        self.history: list[Floats] = []  # for each epoch, CURVES x trials
+        self.logged: Curves = {}  # by the user's code
         self.best = np.full(count, np.inf)  # validation loss with patience, else the objective
         self.best_epoch = np.zeros(count, int)
         self.last_epoch = np.zeros(count, int)
         self.kept: dict[int, tuple[int, Floats]] = {}  # an epoch and its weights, for each trial
+        self.began, self.seconds = time.time(), np.zeros(count)
 
     def on_train_epoch_end(self, trainer: Trainer, *_: Any) -> None:
-        module = self.module
-        epoch, values = len(module.history), module.history[-1]
-        objective = values[_OBJECTIVE]
+        learner = self.learner
+        self.history.append(values := learner.measure())
+        epoch, objective = len(self.history), values[_OBJECTIVE]
         watched = np.where(self.patient, values[_VAL_LOSS], objective)
-        improved = module.active & (watched < self.best)
+        improved = learner.active & (watched < self.best)
         self.best[improved], self.best_epoch[improved] = watched[improved], epoch
         waited = epoch - self.best_epoch
-        # The last digit of the gap is worth a few hundred epochs, and no more.
-        close = objective - self.optima <= CONVERGED_GAP / (10 if epoch < _PRECISE_EPOCHS else 1)
         stalled = (waited >= _STALLED_EPOCHS) & ~self.patient
-        stops = module.active & (
-            (epoch >= self.limits)
-            | ~(objective < 1e6)
-            | (waited >= self.patience)
-            | (self.auto & (close | stalled))
-            | trainer.should_stop
-        )
-        self.last_epoch[module.active] = epoch
-        # A run of a fixed length keeps its last epoch; any other keeps its best.
-        for trial in np.flatnonzero(np.where(self.patient | self.auto, improved, stops)).tolist():
-            self.kept[trial] = epoch, module.trial_weights(trial)
-        module.active &= ~stops
-        trainer.should_stop = not module.active.any()
-        if self.on_epoch:
-            self.on_epoch(epoch, self.total)
+        is_done = (waited >= self.patience) | (self.auto & (self._is_close(objective) | stalled))
+        is_done |= trainer.should_stop
+        if epoch < (trainer.min_epochs or 0) or trainer.global_step < (trainer.min_steps or 0):
+            is_done[:] = False
+        is_lost = ~(np.abs(objective) < 1e6 * max(1, learner.guess))
+        stops = learner.active & (is_done | is_lost | (epoch >= self.limits))
+        self.last_epoch[learner.active] = epoch
+        self.seconds[learner.active] = time.time() - self.began
+        for trial in np.flatnonzero(np.where(self.keeps_best, improved, stops)).tolist():
+            self.kept[trial] = epoch, learner.trial_weights(trial)
+        learner.active &= ~stops
+        trainer.should_stop = not learner.active.any()
 
-    def curves(self, trial: int) -> Curves:
-        rows = np.array(
-            [values[:, trial] for values in self.module.history[: self.last_epoch[trial]]]
-        )
+    def on_train_end(self, *_: Any) -> None:
+        """A user's callback may have stopped the plain module, or given it its final weights."""
+        if not self.learner.configs[0].is_stock and self.history and not self.keeps_best[0]:
+            self.history[-1] = self.learner.measure()
+            self.kept[0] = len(self.history), self.learner.trial_weights(0)
+
+    def _is_close(self, objective: Floats) -> Mask | bool:
+        if not self.has_optimum:
+            return has_settled([row[_OBJECTIVE, 0] for row in self.history[-SETTLED_EPOCHS:]])
+        # The last digit of the gap is worth a few hundred epochs, and no more.
+        gap = CONVERGED_GAP / (10 if len(self.history) < _PRECISE_EPOCHS else 1)
+        return objective - self.optima <= gap
+
+    def is_hopeless(self, objective: float) -> bool:
+        """The logistic loss grows only linearly, so a run can be hopeless and still finite."""
+        return not objective < HOPELESS * self.learner.guess
+
+    def curves(self, trial: int, after_epoch: int = 0) -> Curves:
+        epochs = self.history[after_epoch : self.last_epoch[trial]]
+        rows = np.array([values[:, trial] for values in epochs])
         return {
             name: values[np.isfinite(values)].tolist()
             for name, values in zip(CURVES, rows.T)
             if np.isfinite(values).any()
         }
+
+    def progress(self) -> Tree:
+        """All that it has seen, in types that `torch.load` takes without running code."""
+        return {
+            **{name: torch.from_numpy(getattr(self, name)) for name in _ARRAYS},
+            "history": torch.from_numpy(np.array(self.history)),
+            "kept": {trial: (at, torch.from_numpy(w)) for trial, (at, w) in self.kept.items()},
+            "logged": self.logged,
+            "guess": self.learner.guess,
+        }
+
+    def restore(self, progress: Tree) -> None:
+        for name in _ARRAYS:
+            setattr(self, name, progress[name].numpy())
+        self.history, self.logged = list(progress["history"].numpy()), progress["logged"]
+        self.kept = {trial: (at, w.numpy()) for trial, (at, w) in progress["kept"].items()}
+        self.learner.guess = progress["guess"]
+        self.began -= self.seconds.max()

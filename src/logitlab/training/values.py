@@ -1,18 +1,26 @@
 """What training gives, as plain values. Importing these does not import torch."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import scipy.sparse
 
 from ..base.arrays import Floats, Ints
-from ..base.types import Curves
+from ..base.types import CONVERGED_GAP, Curves
 from ..data.problem import Part
+from ..model.coefficients import CoefficientMap
 from ..model.fitted import Model
-from .coefficients import CoefficientMap
 
-CONVERGED_GAP = 1e-4  # how far above the optimum's objective a gradient optimizer may end
-OnEpoch = Callable[[int, int | None], None]  # the epoch, and their number if that is fixed
+HOPELESS = 20  # times the loss of the zero weights
+SETTLED_EPOCHS = 20
+OnEpoch = Callable[[int, int | None, float], None]  # the epoch, their number if fixed, the loss
+
+
+def has_settled(objectives: Sequence[float]) -> bool:
+    """What stands in for convergence where the optimum is not known."""
+    recent = objectives[-SETTLED_EPOCHS:]
+    return len(recent) == SETTLED_EPOCHS and max(recent) - min(recent) <= CONVERGED_GAP / 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +39,18 @@ class Descent:
     curves: Curves
     epoch: int  # that the weights are from
     weights: Floats
-    optimum: Optimum
+    optimum: Optimum | None  # unknown under the user's own loss or module
+    epochs_to_converge: int | None
+    seconds: float
+    logged: Curves = field(default_factory=dict)  # by the user's code; NaN in an epoch without
+    loggers: Sequence[Any] = ()  # the user's
 
 
 @dataclass(frozen=True)
 class FitFailure:
     curves: Curves
     reason: str
+    diverged_after: int | None = None  # epochs
 
 
 @dataclass(frozen=True)
@@ -77,6 +90,7 @@ class FoldFit:
     model: Model
     held_out: Part
     epoch: int
+    seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -86,3 +100,4 @@ class Fit:
     descent: Descent
     inference: Inference
     folds: Sequence[FoldFit]
+    seconds: float  # of training, on the folds too

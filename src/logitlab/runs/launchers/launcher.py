@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from ...jobs import Job, Outcome
+from .relay import Mailbox
 
 Work = Callable[[Job], list[Outcome]]
 
@@ -12,6 +13,7 @@ Work = Callable[[Job], list[Outcome]]
 class Launcher:
     run: Callable[[Iterable[Job]], Iterator[list[Outcome]]]  # yields results as they come
     slots: int  # jobs that run at once
+    mailbox: Mailbox  # that its jobs can reach
 
 
 def use_one_core() -> None:

@@ -5,7 +5,7 @@ import multiprocessing
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from ...base.errors import LogitlabError
@@ -13,14 +13,17 @@ from ...base.processes import kill_pool, start_pool
 from ...config.plan import Plan
 from ...jobs import Job, Outcome
 from .launcher import Launcher, Work, use_one_core
+from .relay import folder_mailbox
 
 # Above this, one process uses all cores on a stack, and copies of the rows would only cost memory.
 _MOST_CELLS_FOR_WORKERS = 5_000_000
 _WORKER_BYTES = 600_000_000
 
 
-def in_this_process(work: Work) -> AbstractContextManager[Launcher]:
-    return nullcontext(Launcher(partial(map, work), 1))
+@contextmanager
+def in_this_process(work: Work) -> Iterator[Launcher]:
+    with folder_mailbox() as mailbox:
+        yield Launcher(partial(map, work), 1, mailbox)
 
 
 def local_launcher(
@@ -58,7 +61,8 @@ def _local_pool(work: Work, workers: int) -> Iterator[Launcher]:
     # CUDA does not survive a fork.
     pool = start_pool(workers, use_one_core, "spawn" if torch.cuda.is_initialized() else None)
     try:
-        yield Launcher(partial(_run_in_pool, pool, work, workers + 1), workers)
+        with folder_mailbox() as mailbox:
+            yield Launcher(partial(_run_in_pool, pool, work, workers + 1), workers, mailbox)
     finally:
         kill_pool(pool)
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from ...base.errors import LogitlabError, describe, first_line
+from ...base.news import News, Send
 from ...config.plan import Trial
 from ...data.problem import Problem
 from ...jobs import Failed, Job, Outcome
@@ -21,7 +22,7 @@ def ray_launcher(address: str | None, work: Work, needs_gpu: bool) -> Iterator[L
     try:
         import ray
     except ImportError:
-        raise LogitlabError("hydra/launcher=ray needs Ray: pip install '.[ray]'") from None
+        raise LogitlabError("hydra/launcher=ray needs Ray: pip install ray") from None
     ours = not ray.is_initialized()
     if ours:
         _check_reachable(address)
@@ -42,12 +43,42 @@ def ray_launcher(address: str | None, work: Work, needs_gpu: bool) -> Iterator[L
             raise LogitlabError(f"The Ray cluster has no {resource}.")
         # Ray runs a job again if its node dies. Jobs do not write, so none is stored twice.
         task = ray.remote(_work).options(num_cpus=1, num_gpus=int(needs_gpu), max_retries=5)
-        yield Launcher(
-            partial(_run, ray, partial(task.remote, work), 2 * max(1, slots)), max(1, slots)
-        )
+        slots = max(1, slots)
+        run = partial(_run, ray, partial(task.remote, work), 2 * slots)
+        yield Launcher(run, slots, _RayMailbox(ray))
     finally:
         if ours:
             ray.shutdown()
+
+
+class _Inbox:
+    def __init__(self) -> None:
+        self.news: list[News] = []
+
+    def put(self, news: list[News]) -> None:
+        self.news += news
+
+    def take(self) -> list[News]:
+        taken, self.news = self.news, []
+        return taken
+
+
+class _RayMailbox:
+    """An actor, since nodes share no disk. If its node dies, the curves come with the outcomes."""
+
+    def __init__(self, ray: Any) -> None:
+        self.inbox = ray.remote(_Inbox).options(num_cpus=0).remote()
+
+    def put(self, news: list[News]) -> None:
+        self.inbox.put.remote(news)
+
+    def take(self) -> list[News]:
+        import ray
+
+        try:
+            return ray.get(self.inbox.take.remote())
+        except ray.exceptions.RayError:
+            return []
 
 
 def _check_reachable(address: str | None) -> None:
@@ -64,9 +95,9 @@ def _check_reachable(address: str | None) -> None:
             ) from None
 
 
-def _work(work: Work, trials: Sequence[Trial], problem: Problem) -> list[Outcome]:
+def _work(work: Work, trials: Sequence[Trial], problem: Problem, send: Send) -> list[Outcome]:
     use_one_core()
-    return work(Job(trials, problem))
+    return work(Job(trials, problem, send))
 
 
 def _run(ray: Any, submit: Any, most: int, jobs: Iterable[Job]) -> Iterator[list[Outcome]]:
@@ -76,7 +107,7 @@ def _run(ray: Any, submit: Any, most: int, jobs: Iterable[Job]) -> Iterator[list
         for job in itertools.islice(waiting, most - len(running)):
             if job.problem is not problem:
                 problem, reference = job.problem, ray.put(job.problem)
-            running[submit(job.trials, reference)] = job.trials
+            running[submit(job.trials, reference, job.send)] = job.trials
         if not running:
             return
         (done,), _ = ray.wait(list(running))

@@ -14,6 +14,7 @@ from ...config.hydra_internals import launch
 from ...config.plan import Plan
 from ...jobs import Job, Outcome
 from .launcher import Launcher, Work
+from .relay import folder_mailbox
 
 _QUIET = ("hydra/hydra_logging=none", "hydra/job_logging=none", "hydra.job.chdir=false")
 
@@ -22,7 +23,8 @@ _QUIET = ("hydra/hydra_logging=none", "hydra/job_logging=none", "hydra.job.chdir
 def stock_launcher(plan: Plan, work: Work) -> Iterator[Launcher]:
     slots = os.cpu_count() or 1
     try:
-        yield Launcher(partial(_run, plan, work, 2 * slots), slots)
+        with folder_mailbox(".") as mailbox:
+            yield Launcher(partial(_run, plan, work, 2 * slots), slots, mailbox)
     finally:
         if plan.launch.name == "joblib":  # it would keep its workers for five more minutes
             from joblib.externals.loky import get_reusable_executor

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse
 
 from ..base.arrays import Floats, Ints
-from ..model.encoder import Encoder
-from ..model.terms.term import Coefficient
+from .encoder import Encoder
+from .terms.term import Coefficient
 
 _INTERCEPT = Coefficient("intercept", (), {(): 1.0})
 

@@ -1,0 +1,2 @@
+# The logistic loss, whose exact optimum is known.
+_target_: null
