@@ -1,6 +1,6 @@
 """Time whole commands beside the usual stack.
 
-    .venv/bin/python scripts/benchmark.py [runs] [sweeps] [predict] [large]
+    .venv/bin/python scripts/benchmark.py [runs] [live] [sweeps] [predict] [large]
 
 A time is the median of the repeats, each in a new folder and so with a new store. Memory is the
 peak over all of a command's processes, with shared pages counted once. It is measured in one
@@ -80,10 +80,31 @@ def runs(scratch: Path) -> None:
             f"trainer.max_epochs={epochs}",
         ]
         theirs = [f"path={path}", f"batch_size={batch}", f"epochs={epochs}"]
-        show(
-            f"{name}, {epochs} epochs",
-            measure([*LOGITLAB, "train", f"optimizer={optimizer}", *ours], scratch, 5),
-            measure([*STACK, f"optimizer={optimizer}", *theirs], scratch, 3),
+        stacked = [*LOGITLAB, "train", f"optimizer={optimizer}", *ours]
+        baseline = measure([*STACK, f"optimizer={optimizer}", *theirs], scratch, 3)
+        show(f"{name}, {epochs} epochs", measure(stacked, scratch, 5), baseline)
+        plain = [*stacked, "+trainer.precision=64-true"]  # any Trainer argument has that effect
+        show("  as the plain module", measure(plain, scratch, 3), baseline)
+
+
+def live(scratch: Path) -> None:
+    """What live curves and checkpoints cost: the same command with and without, in turns."""
+    program = (
+        "import gc, sys; gc.disable(); from logitlab.training import watcher; "
+        "watcher.NEWS_SECONDS = float(sys.argv.pop(1)); from logitlab.cli import main; main()"
+    )
+    long = ["train", "dataset=pima", "optimizer.lr=0.01", "trainer.batch_size=16"]
+    rates = ",".join(f"{rate:.5f}" for rate in np.geomspace(0.001, 0.05, 64))
+    for name, keys in (
+        ("one run", ["trainer.max_epochs=8000"]),
+        ("64 trials", ["-m", f"optimizer.lr={rates}", "trainer.max_epochs=3000"]),
+    ):
+        commands = [[sys.executable, "-c", program, pause, *long, *keys] for pause in ("2", "inf")]
+        turns = [[measure(c, scratch, 1, memory=False)[0] for c in commands] for _ in range(5)]
+        on, off = np.median(turns, axis=0)
+        print(
+            f"{name:24} {on:.2f} s live, {off:.2f} s without: {on / off - 1:+.1%}",
+            np.round(turns, 1).tolist(),
         )
 
 
@@ -202,7 +223,7 @@ def large(scratch: Path) -> None:
 if __name__ == "__main__":
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    parts = {part.__name__: part for part in (runs, sweeps, predict, large)}
+    parts = {part.__name__: part for part in (runs, live, sweeps, predict, large)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

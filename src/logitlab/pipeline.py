@@ -27,9 +27,8 @@ def run_job(job: Job, on_epoch: OnEpoch | None = None) -> list[Outcome]:
         try:
             fits = fit_trials([trial.config for trial in job.trials], job.problem, watcher)
         except Exception as error:
-            return [
-                _failed(trial, error, {}, (watcher.started, time.time())) for trial in job.trials
-            ]
+            period = watcher.started, time.time()
+            return [_failed(t, error, watcher.curves_of(t.config), period) for t in job.trials]
         period = watcher.started, time.time()
         return [_outcome(trial, fit, job.problem, period) for trial, fit in zip(job.trials, fits)]
 

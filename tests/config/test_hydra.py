@@ -66,7 +66,8 @@ def test_a_main_config_of_ones_own_needs_only_what_it_changes():
     groups = (
         "[_self_, dataset: pima, model: auto, optimizer: sgd, scheduler: step, features: linear]"
     )
-    Path("conf/config.yaml").write_text(f"defaults: {groups}\ndata_dir: unused\nseed: 4")
+    Path("conf/config.yaml").write_text(f"defaults: {groups}\ndata_dir: here\nseed: 4")
+    own_group("dataset", "unchosen", "path: ${data_dir}/a.csv")
     config = compose("+loss=focal")
     assert (config.seed, config.split.group, config.loss.arguments) == (4, "auto", {"gamma": 2})
 
@@ -75,6 +76,7 @@ def test_a_main_config_of_ones_own_needs_only_what_it_changes():
     ("recipe", "overrides", "message"),
     [
         ("blance: both", "", "blance is not a setting. Did you mean balance?"),
+        ("learning_rate: 3", "", "learning_rate is not a setting"),
         ("max_epochs: 3", "", "max_epochs is not a setting"),
         ("trainer: {max_epoch: 3}", "", "Did you mean max_epochs?"),
         ("dataset: {taget: y}", "", "Did you mean target?"),
@@ -95,6 +97,18 @@ def test_slips_are_still_refused(recipe, overrides, message):
     own_group("experiment", "mine", f"# @package _global_\n{recipe}")
     with pytest.raises(LogitlabError, match=re.escape(message)):
         compose("experiment=mine", overrides.split())
+
+
+def test_another_optimizer_inherits_nothing_from_adam():
+    assert compose("optimizer._target_=mine.Own").tree()["optimizer"] == {"_target_": "mine.Own"}
+    own_group("experiment", "mine", "# @package _global_\noptimizer: {_target_: a.B, eps: 2}")
+    assert compose("experiment=mine").optimizer.arguments == {"eps": 2}
+
+
+def test_null_switches_components_off():
+    own_group("debug", "quiet", "# @package _global_\nlogger: null")
+    assert compose("logger=csv", "+debug=quiet").logger == {}
+    assert compose("logger=csv", "logger.csv=null").logger == {}
 
 
 def test_a_mapping_merges():
@@ -150,6 +164,8 @@ def test_settings_as_a_dict():
     assert (config.dataset.positive, config.optimizer.arguments["betas"]) == ("1", [0.8, 0.9])
     assert (config.trainer.max_epochs, config.threshold.false_negative) == (5, 5)
     assert config.loss.target_.endswith(".FocalLoss")
+    with pytest.raises(LogitlabError, match="A function cannot be a setting"):
+        compose({"loss._target_": lambda: 0})
     swept = {
         "optimizer": "sgd,adam",
         "model.l2": np.array([0.1, 1]),
@@ -172,6 +188,12 @@ def test_any_text_in_a_dict_reaches_its_function(text):
         ("postgresql://me:p@ss@db/crm", "postgresql://me:***@db/crm"),
         ("host=db password=abc port=1", "host=db password=*** port=1"),
         ("https://a/b?api_key=abc&c=1", "https://a/b?api_key=***&c=1"),
+        ("PGPASSWORD='a b';PWD={a;b}", "PGPASSWORD=***;PWD=***"),
+        ("Authorization: Bearer abc", "Authorization: ***"),
+        (
+            {"credentials": {"id": "a"}, "dbPassword": 1, "tokenizer": "b"},
+            {"credentials": {"id": "***"}, "dbPassword": "***", "tokenizer": "b"},
+        ),
         ("https://a:8080/b", "https://a:8080/b"),
     ],
 )

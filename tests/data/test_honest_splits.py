@@ -197,3 +197,9 @@ def test_runs_finds_the_best_mean_among_many(store, capsys):
         store.set_terminated(run_id)
     runs.run(["--experiment", "many", "--json", "--top", "2"])
     assert json.loads(capsys.readouterr().out)[0]["k"] == "best"
+
+
+def test_a_measurement_that_others_follow_names_no_subject():
+    penguins = r_data("palmerpenguins", "penguins").rename(columns={"species": "y"})
+    assert table_for(data=penguins).groups is None
+    assert table_for(data=penguins.dropna()).groups is None

@@ -124,11 +124,12 @@ def test_moving_between_experiments_and_to_a_models_page():
             "mlflow.pyfunc.load_model",
             "test/roc_auc",
             "optimizer.lr",
-            "Inputs (8)",
         ):
-            if text == "Inputs (8)":
-                visit(page, f"{address}/artifacts")
             expect(page.get_by_text(text).first).to_be_attached()
+        client().create_registered_model("diabetes")
+        client().create_model_version("diabetes", f"models:/{model_id}", model_id=model_id)
+        visit(page, f"{address.partition('#')[0]}#/models/diabetes/versions/1")
+        expect(page.get_by_text("Inputs (8)")).to_be_attached()
 
 
 def test_a_run_in_progress_opens_on_its_curves():

@@ -13,6 +13,7 @@ from helpers import ROOT, artifacts, children, client, stored_runs
 import logitlab
 from logitlab.cli import compare, evaluate, export, predict, report, runs
 from logitlab.runs.ranking import Entry, rank
+from logitlab.runs.saved_sweep import SAVED_SWEEP
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 TRAINED = ["binary", "multinomial", "pieces"]
@@ -135,3 +136,13 @@ def test_an_interrupted_sweep_resumes(ids, output_of, name):
     pd.testing.assert_frame_equal(found, expected, atol=0.01)
     assert list(resumed.table.run_id) == list(listed.run_id)
     assert resumed.best.model == logitlab.load(ids[name])
+
+
+def test_an_old_sweep_keeps_what_its_globs_matched_and_what_it_ignored():
+    arguments = ["scheduler=glob(*)", "optimizer=glob(*,exclude=sgd)", "hydra.job.chdir=true"]
+    old = {"format_version": 1, "arguments": arguments, "folders": [], "config_name": "config"}
+    old |= {"stored": None, "data_hashes": [], "trials_hash": ""}
+    assert SAVED_SWEEP.read(json.dumps(old).encode()).arguments == (
+        "scheduler=constant,exponential,inverse_time,step",
+        "optimizer=adam,newton",
+    )

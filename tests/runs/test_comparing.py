@@ -58,6 +58,7 @@ def test_ranking_by_the_gap():
             "optimizer=newton model.l2=0.001,0.002,10 split.seed=range(4)",
             "The first 2 cannot be told apart: their diff",
         ),
+        ("optimizer=sgd optimizer.lr=1,3,5 scheduler=step", "Ranks 2 to 3 cannot be told apart"),
         ("optimizer=newton model.l2=0.001,10", None),
         ("optimizer.lr=0.001,0.1 trainer.max_epochs=5", None),
     ],

@@ -81,6 +81,10 @@ class Halving(torch.optim.lr_scheduler.LRScheduler):
     def get_lr(self):
         return [rate / 2**self.last_epoch for rate in self.base_lrs]
 
+class Late(Callback):
+    def on_train_epoch_start(self, trainer, module):
+        1 / (3 - trainer.current_epoch)
+
 class Prune(Callback):
     def on_train_end(self, trainer, module):
         module.weights.data[:, 1:] = 0
@@ -190,8 +194,20 @@ def test_callbacks_and_loggers():
     assert logitlab.train("logger=null", replay="out/.hydra", trust=True).model == run.model
 
 
-def test_the_model_is_what_the_last_callback_leaves():
-    trained = evaluate(*SHORT, "callbacks.prune._target_=mine.Prune")
+def test_class_weights_need_a_loss_that_can_take_them():
+    weight = "{_target_: torch.tensor, data: [1.0, 5.0]}"
+    own_group("loss", "weighted", f"_target_: torch.nn.CrossEntropyLoss\nweight: {weight}")
+    keys = (*SHORT, "loss=weighted", "balance=weights")
+    with pytest.raises(LogitlabError, match="use balance=oversample"):
+        evaluate(*keys)
+    assert (
+        evaluate(*keys, "+loss.reduction=none").model != evaluate(*SHORT, "balance=weights").model
+    )
+
+
+@pytest.mark.parametrize("rule", ["max_epochs=5", "max_epochs=auto", "patience=2"])
+def test_the_model_is_what_the_last_callback_leaves(rule):
+    trained = evaluate("dataset=pima", f"trainer.{rule}", "callbacks.prune._target_=mine.Prune")
     assert not trained.model.weights[:, 1:].any()
     assert trained.results.metrics["optimality_gap"] > 0.1
 
@@ -212,6 +228,7 @@ def test_trainer_arguments():
         return len(evaluate("dataset=pima", *keys).results.training.curves["train/loss"])
 
     assert epochs("+trainer.max_steps=25", "trainer.batch_size=46") == 3
+    assert "limit of the Trainer" in evaluate("+trainer.max_steps=2").results.verdict[1]
     assert epochs("trainer.min_epochs=150") == 150 > epochs()
     assert epochs("+trainer.barebones=true") == epochs("+trainer.precision=64-true") == epochs()
     with pytest.raises(LogitlabError, match="gradient_clip_algorithm"):
@@ -257,7 +274,8 @@ def test_an_error_shows_the_users_traceback():
 @pytest.mark.parametrize(
     ("key", "message"),
     [
-        ("loss._target_=mine.sqared", "Cannot import mine.sqared"),
+        ("loss._target_=mine.sqared", "Cannot import mine.sqared. Did you mean squared?"),
+        ("loss._target_=mine.squared loss.k=1", "unexpected keyword argument 'k'"),
         ("loss._target_=yours.loss", "No module named 'yours'"),
         ("model._target_=mine.Prune", "not a subclass of logitlab.LogisticModule"),
         ("callbacks.a._target_=torch.nn.ReLU", "not a Lightning Callback"),
@@ -282,6 +300,7 @@ def test_a_part_that_cannot_work_is_named(key, message):
                 "_args_": [{"_target_": "mine.squared"}],
             }
         },
+        {"loss": {"_target_": b"mine.squared"}},
         {"metrics": {"m": {"_target_": "mine.squared"}}},
         {"trainer": {"plugins": [{"_target_": "mine.squared"}]}},
         {"dataset": {"source": "file", "_target_": "mine.squared"}},
@@ -300,6 +319,30 @@ def test_a_stored_config_runs_no_code_by_itself(edit):
     ):
         logitlab.train(replay="theirs.yaml")
     assert "mine" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "hydra.searchpath=[pkg://mine]",
+        "hydra.sweep.dir=theirs",
+        "tracking.tags.a=${oc.env:HOME}",
+        "+trainer={default_root_dir:theirs}",
+    ],
+)
+def test_a_stored_sweep_reaches_nothing_by_itself(argument):
+    sweep = logitlab.train(*SHORT, "seed=0,1", multirun=True)
+    saved = json.loads((path := artifacts(sweep.id) / "sweep.json").read_text())
+    path.write_text(json.dumps(saved | {"arguments": [*saved["arguments"], argument]}))
+    with pytest.raises(LogitlabError, match="add --trust"):
+        logitlab.train("resume=latest")
+
+
+def test_a_trial_that_fails_late_keeps_its_curves():
+    with pytest.warns() as warned:
+        logitlab.train(*SHORT, "seed=0,1", "callbacks.a._target_=mine.Late", multirun=True)
+    assert sum("1 / (3 -" in str(warning.message) for warning in warned) == 1
+    assert [len(history(run.info.run_id, "val/loss")) for run in children()] == [3, 3]
 
 
 def test_logitlabs_own_options_replay_without_trust():

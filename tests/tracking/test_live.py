@@ -172,10 +172,12 @@ def test_an_interrupted_sweep_leaves_no_trial_running(store, eager):
     assert all("resume=" in run.data.tags["mlflow.note.content"] for run in stored_runs())
 
 
-def test_a_write_that_fails_costs_no_point(store, eager, monkeypatch):
+def test_a_write_that_fails_halfway_loses_and_doubles_no_point(store, eager, monkeypatch):
     def flaky(*arguments):
         calls.append(arguments)
+        store, points = arguments
         if len(calls) == 1:
+            original(store, {run: own[:2] for run, own in points.items()})
             raise LogitlabError("The store is away.")
         original(*arguments)
 

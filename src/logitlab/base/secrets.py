@@ -4,10 +4,14 @@ import re
 from typing import Any
 
 HIDDEN = "***"
-_WORDS = r"(?:password|passwd|pwd|secret|token|credentials?|(?:api|access|secret)_?key)"
-_NAME = re.compile(rf"(?i)(?:.*[._-])?{_WORDS}")
+_WORDS = (
+    r"(?:pass(?:word|wd|phrase)|pwd?|secret|token|credentials?|authorization"
+    r"|(?:api|access|secret|private)[_-]?key)"
+)
+_NAME = re.compile(rf"(?i).*{_WORDS}(\..*)?")
+_VALUE = r"""'[^']*'|"[^"]*"|\{[^}]*\}|(?:(?:bearer|basic) +)?[^&;,}\s]+"""
 # A URL's password may itself hold an @.
-_WITHIN_TEXT = re.compile(rf"(?i)://[^/:@\s]*:(\S*)@|(?<![a-z]){_WORDS}\s*[=:]\s*([^&;,}}\s]+)")
+_WITHIN_TEXT = re.compile(rf"""(?i)://[^/:@\s]*:(\S*)@|{_WORDS}["']?\s*[=:]\s*({_VALUE})""")
 
 
 def secrets_in(text: str) -> list[str]:
@@ -18,7 +22,7 @@ def secrets_in(text: str) -> list[str]:
 def without_secrets(value: Any, name: str = "") -> Any:
     """A setting, or a tree of them, with each secret replaced by `HIDDEN`."""
     if isinstance(value, dict):
-        return {key: without_secrets(item, str(key)) for key, item in value.items()}
+        return {key: without_secrets(item, f"{name}.{key}") for key, item in value.items()}
     if isinstance(value, list):
         return [without_secrets(item, name) for item in value]
     if _NAME.fullmatch(name) and not isinstance(value, bool | None):

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from ..base.types import Tree
 from .overrides import Override, spell
-from .schema import Trainer
+from .schema import TORCH_OPTIM, Trainer
+from .shipped import shipped_file
 
 _NEED_GRADIENTS = ("optimizer.", "scheduler", "loss", "callbacks", "model._target_", "trainer.")
 _SUIT_NEWTON = ("trainer.max_epochs", "trainer.accelerator")
@@ -16,15 +17,15 @@ class Automatic:
     options: dict[str, str] = field(default_factory=dict)  # chosen for the user, by group
     labels: dict[str, str] = field(default_factory=dict)  # of groups with only a typed `_target_`
     group: str | None = "auto"
+    optimizer: Tree | None = None  # in place of adam's settings, for another `_target_`
 
     def among(self, settings: Sequence[Override]) -> list[Override]:
         others = [setting for setting in settings if setting.key not in self.options]
         return [*others, *(Override(group, (name,)) for group, name in self.options.items())]
 
     def applied(self, tree: Tree) -> Tree:
-        if "optimizer" in self.options and "optimizer" in self.labels:
-            for adams_own in ("betas", "eps", "amsgrad"):
-                tree["optimizer"].pop(adams_own, None)
+        if self.optimizer is not None:
+            tree["optimizer"] = dict(self.optimizer)
         if tree["split"].get("group") == "auto":
             tree["split"]["group"] = self.group
         tree["choices"] |= self.labels
@@ -54,7 +55,14 @@ def automatic_choices(
         )
         targets["optimizer"] = typed.get("optimizer._target_") or tree["optimizer"].get("_target_")
     labels = {group: str(target).rpartition(".")[2] for group, target in targets.items() if target}
-    return Automatic(options, labels)
+    if not (is_auto and targets["optimizer"]):
+        return Automatic(options, labels)
+    rate = (
+        {"lr": shipped_file("optimizer/adam")["lr"]}
+        if TORCH_OPTIM.fullmatch(str(targets["optimizer"]))
+        else {}
+    )
+    return Automatic(options, labels, optimizer=rate | tree["optimizer"])
 
 
 def _wants_gradients(tree: Tree, given: Sequence[Override]) -> bool:

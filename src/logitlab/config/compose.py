@@ -69,6 +69,10 @@ class Composer:
         # The user's own main config may not list all of logitlab's groups.
         main_files = (folder / Path(name).with_suffix(".yaml") for folder in own if folder != CONF)
         self._lists_all_groups = not any(map(Path.is_file, main_files))
+        files = (file for folder in own for file in folder.glob("**/*.yaml"))
+        self._referred_in_files = referred_names(
+            " ".join(f.read_text(errors="replace") for f in files)
+        )
         self._composed: dict[tuple[str, ...], Groups] = {}
 
     def expand(self, override: Override) -> Override:
@@ -102,9 +106,10 @@ class Composer:
         words = (f"{s.key}={spell_safely(s.key, s.values[0])}" for s in given)
         job_name = ",".join(sorted(word for word in words if not word.startswith("hydra")))
         runtime = Runtime(groups.hydra, self.began, number, job_name)
-        referred, folder = referred_names(groups.job, tree, groups.hydra), runtime.folder(tree)
+        helpers = self._referred_in_files | referred_names(repr(given)) | set(tree["choices"])
+        folder = runtime.folder(tree)
         tree = runtime.resolved(tree)
-        drop_helper_keys(tree, referred, {setting.key.partition(".")[0] for setting in values})
+        drop_helper_keys(tree, helpers)
         _place_in(folder, tree)
 
         session = validated(Session, {k: tree.pop(k) for k in Session.model_fields if k in tree})

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from numbers import Number
 from pathlib import PurePath
 from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from ..base.errors import LogitlabError
 from .overrides import is_list, is_text, spell
 from .trees import leaves
 
@@ -26,7 +28,7 @@ def _as_typed(key: str, value: Any, sweeping: bool) -> str:
         return value if sweeping and is_sweep else _quoted(value, is_text(key))
     takes_a_list = is_list(key) or key in ("optimizer.betas", "dataset.header")
     depth = 2 if key == "features.interactions" else 1 if takes_a_list else 0
-    if sweeping and _depth(value) > depth:
+    if sweeping and _depth(value) > depth and not isinstance(value, tuple):
         return ",".join(_quoted(item, is_text(key)) for item in value)
     return _quoted(value, is_text(key))
 
@@ -38,8 +40,13 @@ def _depth(value: Any) -> int:
 def _quoted(value: Any, as_text: bool) -> str:
     if isinstance(value, list | tuple | range):
         return f"[{','.join(_quoted(item, as_text) for item in value)}]"
-    if callable(value):
+    if callable(value) and "<" not in getattr(value, "__qualname__", "<"):
         return f"{value.__module__}.{value.__qualname__}"
+    if not isinstance(value, str | PurePath | dict | Number | None):
+        raise LogitlabError(
+            f"A {type(value).__name__} cannot be a setting, which is stored as text. As _target_, "
+            "give a class or function from the top level of its module, with arguments beside it."
+        )
     if isinstance(value, dict):
         return (
             "{" + ",".join(f"{key}:{_quoted(item, as_text)}" for key, item in value.items()) + "}"

@@ -7,8 +7,7 @@ leaves a caller's own Hydra alone, and lets a resumed sweep keep the time at whi
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from difflib import get_close_matches
-from typing import Any
+from typing import Any, cast
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -16,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ..base.errors import LogitlabError, first_line
 from ..base.types import Tree
 from .schema import Config, Session
-from .trees import leaves, with_texts
+from .trees import with_texts
 
 # In the arguments of components this stays as it is written until they are built, so that a
 # trial's identity does not depend on its folder, and a replay writes to a new one.
@@ -77,28 +76,17 @@ def _plain(node: Any) -> Any:
     return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
 
 
-def referred_names(*trees: Tree) -> set[str]:
+def referred_names(text: str) -> set[str]:
     """The words inside interpolations."""
-    inside = re.findall(r"(?<!\\)\$\{([\w. ]+)", repr(trees))
-    return {name for key in inside for name in key.strip().split(".")}
+    return {name for key in re.findall(r"\$\{([\w. ]+)", text) for name in key.strip().split(".")}
 
 
-def drop_helper_keys(tree: Tree, referred: set[str], typed: set[str]) -> None:
-    """Keys such as `data_dir` only serve interpolations. A likely slip stays, to be refused."""
-    within_sections = {key.rpartition(".")[2] for key, _ in leaves(tree) if _is_setting(key)}
-    for key, node in list(tree.items()):
-        if key not in _SETTINGS:
-            may_be_slip = (
-                key in typed or key in within_sections or get_close_matches(key, _SETTINGS, 1, 0.75)
-            )
-            if key in referred or not may_be_slip:
-                del tree[key]
-        elif key in ("dataset", "model", "split", "features") and isinstance(node, dict):
-            schema: Any = _SETTINGS[key].annotation
-            if not node.get("_target_"):  # or else they are its arguments
-                for name in referred.intersection(node).difference(schema.model_fields):
-                    del node[name]
-
-
-def _is_setting(key: str) -> bool:
-    return "." in key and key.partition(".")[0] in _SETTINGS
+def drop_helper_keys(tree: Tree, helpers: set[str]) -> None:
+    """Keys such as `data_dir` only serve interpolations. Any other stays, to be refused."""
+    for key in helpers.intersection(tree).difference(_SETTINGS):
+        del tree[key]
+    for key in ("dataset", "model", "split", "features"):
+        node, schema = tree[key], cast(Any, _SETTINGS[key].annotation)
+        if isinstance(node, dict) and not node.get("_target_"):  # or else they are its arguments
+            for name in helpers.intersection(node).difference(schema.model_fields):
+                del node[name]

@@ -18,6 +18,7 @@ from hydra.utils import get_object, instantiate
 from ..base.errors import LogitlabError, describe, first_line
 from ..base.quiet import quiet_loggers
 from ..base.secrets import without_secrets
+from ..base.wording import suggest
 from .interpolation import OUTPUT_DIR, escaped
 from .schema import Component, Config
 from .trees import mappings, with_texts
@@ -66,6 +67,7 @@ def function_for(component: Component, folder: str = "") -> Callable[..., Any]:
     bound = maker(component, folder)
     if inspect.isclass(bound.func):
         return bound()
+    inspect.signature(bound.func).bind_partial(*bound.args, **bound.keywords)  # names a wrong key
     parameters = inspect.signature(bound).parameters.values()
     awaits_more = any(p.default is p.empty and p.kind is not p.VAR_KEYWORD for p in parameters)
     return bound if awaits_more else bound()
@@ -81,6 +83,10 @@ def _find(target: str) -> Callable[..., Any]:
             found = get_object(target)
     except (ImportError, ValueError) as error:
         cause = error.__cause__ or error
+        module, _, name = target.rpartition(".")
+        if getattr(cause, "name", None) == target and module in sys.modules:
+            known = [own for own in vars(sys.modules[module]) if not own.startswith("_")]
+            raise LogitlabError(f"Cannot import {target}. {suggest(name, known)}") from None
         raise _explained(cause, f"Cannot import {target}. ") from None
     if not callable(found):
         raise LogitlabError(f"{target} is not a class or a function.")

@@ -260,6 +260,16 @@ class Metric(Named):
 
 
 Name = Annotated[str, Field(pattern=r"^\w[\w-]*$", max_length=100)]
+
+
+def _without_nulls(components: Any) -> Any:
+    """`callbacks: null` switches them all off, and `NAME: null` one."""
+    if isinstance(components, dict | None):
+        return {name: keys for name, keys in (components or {}).items() if keys is not None}
+    return components
+
+
+_NULLS_OFF = BeforeValidator(_without_nulls)
 _BY_NAME = Field(description="a name of letters, digits and _ for each, with its _target_ below it")
 
 
@@ -290,9 +300,9 @@ class Config(Section):
     split: Split
     trainer: Trainer
     loss: Annotated[Loss, PER_STACK]
-    callbacks: Annotated[dict[Name, Named], PER_STACK, _BY_NAME]
-    logger: Annotated[dict[Name, Named], PER_STACK, _BY_NAME]
-    metrics: Annotated[dict[Name, Metric], PER_TRIAL, _BY_NAME]
+    callbacks: Annotated[dict[Name, Named], PER_STACK, _NULLS_OFF, _BY_NAME]
+    logger: Annotated[dict[Name, Named], PER_STACK, _NULLS_OFF, _BY_NAME]
+    metrics: Annotated[dict[Name, Metric], PER_TRIAL, _NULLS_OFF, _BY_NAME]
     seed: Annotated[Seed, PER_STACK, SEED]
     balance: Annotated[Balance, PER_STACK]
     threshold: Annotated[Threshold, PER_TRIAL] = Field(

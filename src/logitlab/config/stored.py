@@ -70,13 +70,20 @@ def from_tree(tree: Any, origin: str | Path) -> tuple[Tree, str | None, int]:
     version = tree["format_version"]
     tree = migrated(tree, _MIGRATIONS, origin)
     _check_label(tree, origin)
-    # A replay must not write to a place that someone else chose.
-    tree.pop("predictions", None)
-    for key in (
-        ("default_root_dir", "model_registry") if isinstance(tree.get("trainer"), dict) else ()
-    ):
-        tree["trainer"].pop(key, None)
-    return tree, tree.pop("data_hash", None), version
+    return without_places(tree), tree.get("data_hash"), version
+
+
+def without_places(tree: Tree) -> Tree:
+    """A replay must not write to a place that someone else chose."""
+    kept = {
+        key: value
+        for key, value in tree.items()
+        if key not in ("predictions", "folder", "data_hash")
+    }
+    if isinstance(trainer := kept.get("trainer"), dict):
+        places = ("default_root_dir", "model_registry")
+        kept["trainer"] = {key: value for key, value in trainer.items() if key not in places}
+    return kept
 
 
 def _check_label(tree: Tree, origin: str | Path) -> None:

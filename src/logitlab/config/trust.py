@@ -1,5 +1,6 @@
 """A stored config can come from anyone, so by itself it runs no code."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -10,11 +11,19 @@ from .schema import TORCH_OPTIM
 from .shipped import CONF, shipped_file
 from .trees import mappings
 
+_HARMLESS = re.compile(r"^hydra\.mode=|\$\{(now:[^${}]*|hydra:[\w.]+|[\w.]+)\}")
+_REACHES_OUT = re.compile(r"^[+~]*hydra|@_*hydra|\$\{|default_root_dir|model_registry")
+
 
 def code_named(tree: Tree) -> list[str]:
     """Each `_target_`, at any depth, beyond torch.optim and logitlab's own options."""
     components = (keys for keys in mappings(tree) if keys.get("_target_"))
     return list(dict.fromkeys(str(keys["_target_"]) for keys in components if not _is_ours(keys)))
+
+
+def reaching_out(arguments: Iterable[str]) -> list[str]:
+    """Those that may import through Hydra, read the environment, or name a folder to write to."""
+    return [argument for argument in arguments if _REACHES_OUT.search(_HARMLESS.sub("", argument))]
 
 
 def refuse_untrusted(targets: Iterable[str], what: str, remedy: str) -> None:

@@ -69,7 +69,9 @@ def evaluate(
     results = Results(
         verdict=(
             score_sentence(assessment),
-            convergence_sentence(training, config, inference.separated is not None),
+            convergence_sentence(
+                training, config, inference.separated is not None, fit.descent.was_cut
+            ),
         ),
         warnings=(*facts.warnings, *fit_warnings(assessment, inference)),
         notes=tuple(notes),

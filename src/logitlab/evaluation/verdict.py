@@ -39,7 +39,7 @@ def cost_sentence(costs: Costs, assessment: Assessment) -> str:
     )
 
 
-def convergence_sentence(training: Training, config: Config, separated: bool) -> str:
+def convergence_sentence(training: Training, config: Config, separated: bool, was_cut: bool) -> str:
     objectives = training.curves["train/objective"]
     exact = config.optimizer.exact
     done = counted(len(objectives), "iteration" if exact else "epoch")
@@ -61,7 +61,9 @@ def convergence_sentence(training: Training, config: Config, separated: bool) ->
     if training.converged:
         return f"Converged to the optimum in {done}." if exact else f"Converged in {done}, {above}."
     recent = np.diff(objectives[-max(4, len(objectives) // 5) :])
-    if exact:
+    if was_cut:
+        advice = "A callback or a limit of the Trainer stopped it."
+    elif exact:
         advice = "Raise trainer.max_epochs."
     elif (recent > 0).sum() > len(recent) / 4 or objectives[-1] > objectives[0]:
         advice = (

@@ -7,40 +7,26 @@ from functools import cached_property
 from pathlib import Path
 
 from ..base.errors import LogitlabError
-from ..base.formats import JsonFormat
 from ..base.types import Tree
+from ..base.wording import listing
 from ..config.compose import Composer
-from ..config.overrides import hidden_argument
+from ..config.overrides import hidden_argument, is_text
 from ..config.plan import Plan, make_plan
 from ..config.sameness import sweep_key
 from ..config.schema import Session
-from ..config.stored import CONFIG_YAML, from_yaml, lost_secrets
-from ..config.trust import code_named, refuse_untrusted
+from ..config.stored import CONFIG_YAML, from_yaml, lost_secrets, without_places
+from ..config.trust import code_named, reaching_out, refuse_untrusted
+from ..tracking.browsing import mark_all_dead_runs
 from ..tracking.ownership import check_unclaimed
 from ..tracking.reading import StoredRun, find_resumable, find_trained, read_file
 from ..tracking.records import SWEEP_JSON
 from ..tracking.store import Store, locate
+from .saved_sweep import SAVED_SWEEP, SavedSweep
 
 _NOT_STORED = ("tracking.uri", "tracking.experiment", "resume=", "hydra/launcher", "hydra.launcher")
+_ADD_TRUST = "add --trust (in Python, trust=True)"
 
 
-@dataclass(frozen=True)
-class SavedSweep:
-    """Enough to resume, and nothing about the store."""
-
-    arguments: tuple[str, ...]
-    folders: tuple[str, ...]
-    config_name: str
-    stored: Tree | None
-    data_hashes: tuple[str, ...]
-    trials_hash: str
-    from_version_1: bool = False
-    began: datetime | None = None  # for ${now:...}
-
-
-_SWEEP_JSON = JsonFormat(
-    SWEEP_JSON, SavedSweep, [lambda old: old | {"from_version_1": True}], indent=1
-)
 # A sweep of version 1 began under these defaults, which its arguments do not spell out.
 _FIRST_DEFAULTS = {"optimizer": "adam", "split.group": None, "split.test_seed": None}
 
@@ -67,11 +53,12 @@ class Request:
     @property
     def stored_code(self) -> set[str]:
         """The code that its trials would run on the word of a config or a sweep from the store."""
-        used = {target for trial in self.plan.trials for target in code_named(trial.config.tree())}
         is_sweep = self.resumed and self.resumed.kind == "sweep"
-        if self.stored and not is_sweep:
-            return used.intersection(code_named(self.stored))
-        return used if is_sweep else set()
+        typed = () if is_sweep else self.plan.overrides  # a resumed sweep's are from the store too
+        chosen = {o.key: None for o in typed if not any(isinstance(v, dict) for v in o.values)}
+        named = {str(value) for o in typed if o.key.endswith("._target_") for value in o.values}
+        trees = (trial.config.tree() | chosen for trial in self.plan.trials)
+        return {target for tree in trees for target in code_named(tree)} - named
 
     @property
     def notes(self) -> list[str]:
@@ -86,10 +73,21 @@ class Request:
     def key(self) -> str:
         return sweep_key((trial.key for trial in self.plan.trials), self.plan.session)
 
+    @property
+    def stored_arguments(self) -> tuple[str, ...]:
+        """A glob is spelt out, since it may match more by the time that the sweep is resumed."""
+        values = {override.key: override.values for override in self.plan.overrides}
+        arguments = []
+        for argument in filter(_is_stored, self.arguments):
+            head, _, text = argument.partition("=")
+            if text.startswith("glob(") and not is_text(key := head.lstrip("+")):
+                argument = f"{head}={','.join(values[key])}"
+            arguments.append(hidden_argument(argument))
+        return tuple(arguments)
+
     def to_json(self, data_hashes: Sequence[str]) -> bytes:
-        arguments = tuple(map(hidden_argument, filter(_is_stored, self.arguments)))
         saved = SavedSweep(
-            arguments,
+            self.stored_arguments,
             self.folders,
             self.config_name,
             self.stored,
@@ -97,7 +95,7 @@ class Request:
             self.key,
             began=self.began,
         )
-        return _SWEEP_JSON.write(saved)
+        return SAVED_SWEEP.write(saved)
 
 
 def resolve(request: Request, origin: str | Path | None, trust: bool = False) -> Request:
@@ -107,11 +105,11 @@ def resolve(request: Request, origin: str | Path | None, trust: bool = False) ->
     if any(argument.startswith("resume=") for argument in request.arguments):
         session = _session_of(request, "tracking.", "resume=")
         if session.resume:
-            request = _resuming(request, session.resume, locate(session.tracking.uri))
+            request = _resuming(request, session.resume, locate(session.tracking.uri), trust)
     if request.stored or request.resumed:
         if not trust:
             what = "Resuming that" if request.resumed else "That config"
-            refuse_untrusted(request.stored_code, what, "add --trust (in Python, trust=True)")
+            refuse_untrusted(request.stored_code, what, _ADD_TRUST)
         _check_secrets_given(request)
     return request
 
@@ -144,21 +142,26 @@ def _replaying(request: Request, origin: str | Path) -> Request:
     )
 
 
-def _resuming(request: Request, reference: str, store: Store) -> Request:
+def _resuming(request: Request, reference: str, store: Store, trust: bool) -> Request:
+    mark_all_dead_runs(store)
     run = find_resumable(store, reference)
     check_unclaimed(store, run)
     if request.stored or not all(map(_may_be_set_again, request.arguments)):
         raise LogitlabError(
             f"resume= repeats a {run.kind} as it was; only its store and launcher may be set."
         )
-    return (_resuming_sweep if run.kind == "sweep" else _resuming_run)(request, run, store)
+    if run.kind == "sweep":
+        return _resuming_sweep(request, run, store, trust)
+    return _resuming_run(request, run, store)
 
 
 def _may_be_set_again(argument: str) -> bool:
     """Those settings that are not stored."""
     is_secret = hidden_argument(argument) != argument
     return (
-        is_secret or not _is_stored(argument) or argument.startswith(("predictions=", "tracking."))
+        is_secret
+        or not _is_stored(argument)
+        or argument.startswith(("predictions=", "tracking.", "hydra.run.dir="))
     )
 
 
@@ -177,14 +180,20 @@ def _resuming_run(request: Request, run: StoredRun, store: Store) -> Request:
     )
 
 
-def _resuming_sweep(request: Request, parent: StoredRun, store: Store) -> Request:
-    saved = _SWEEP_JSON.read(read_file(store, parent.id, SWEEP_JSON))
+def _resuming_sweep(request: Request, parent: StoredRun, store: Store, trust: bool) -> Request:
+    saved = SAVED_SWEEP.read(read_file(store, parent.id, SWEEP_JSON))
+    arguments = list(filter(_is_stored, saved.arguments))
+    if not trust and (reaching := reaching_out(arguments)):  # composing would already act on them
+        raise LogitlabError(
+            f"That sweep's arguments can read or write beyond it: {listing(reaching)}. "
+            f"If you trust them, {_ADD_TRUST}."
+        )
     resumed = Request(
-        arguments=(*filter(_is_stored, saved.arguments), *request.arguments),
+        arguments=(*arguments, *request.arguments),
         sweeping=True,
         folders=saved.folders,
         config_name=saved.config_name,
-        stored=saved.stored,
+        stored=saved.stored and without_places(saved.stored),
         data_hashes=saved.data_hashes,
         resumed=parent,
         from_version_1=saved.from_version_1,

@@ -24,7 +24,9 @@ def ranking_lines(rankings: Sequence[Ranking], top: int) -> list[str]:
 def _title(peers: Ranking) -> str:
     best = peers[0]
     if best.score is None:
-        lacking = best.metric if best.metric in EFFORTS.values() else "validation score"
+        validates = {"val/log_loss", "cv/log_loss"} & best.means.keys()
+        is_effort = best.metric in EFFORTS.values()
+        lacking = f"value of {best.metric}" if validates or is_effort else "validation score"
         return f"{best.data}; not ranked: no {lacking}"
     is_own = best.metric.rpartition("/")[2].removeprefix("model_") not in (
         *SCORES,

@@ -116,7 +116,7 @@ class Parent:
     def hear(self, news: Sequence[News]) -> None:
         """Called on another thread."""
         self.recorder.hear(news)
-        if losses := {item.trial: item.curves["train/loss"][-1] for item in news if item.curves}:
+        if losses := {n.trial: curve[-1] for n in news if (curve := n.curves.get("train/loss"))}:
             note = f"{len(losses):,} training, lowest loss {min(losses.values()):.4f}"
             self.host.progress("Trials", self.done, self.total, note)
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from ..base.arrays import Ints
 from ..base.batching import thinned
-from .cells import Cells, as_text, distinct_texts
+from .cells import Cells, distinct_texts
 from .dates import DATE
 from .kinds import FEW_LEVELS, ID_NAME
 from .labels import read_levels
@@ -87,7 +87,8 @@ def _names_subjects(sample: Cells, name: str, labels: Ints, total: int) -> bool:
     column = sample.table[name]
     if pa.types.is_nested(column.type) or pa.types.is_temporal(column.type):
         return False
-    first = as_text(column[:100]).drop_null()
+    first = distinct_texts(column[:100])[0]
+    first = first.filter(~spelling_of(first).blank).drop_null()
     is_whole, has_digits, has_letters, is_date = (
         bool(pc.all(pc.match_substring_regex(first, pattern)).as_py())
         for pattern in (r"^\s*\d+\s*$", r"\d", r"\pL", DATE)
@@ -116,7 +117,8 @@ def _names_subjects(sample: Cells, name: str, labels: Ints, total: int) -> bool:
     if is_whole and (a == b + 1).mean() > 0.9:
         return True
     others = [_likeness(sample, other, a, b) for other in sample.names if other != name]
-    return bool(others and np.median(others) > 0.5)
+    # A whole number may be a measurement, and rows that share one are somewhat alike too.
+    return bool(others and np.median(others) > (0.8 if is_whole else 0.5))
 
 
 def _agreement(codes: Ints, a: Ints, b: Ints) -> float:

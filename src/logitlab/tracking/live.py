@@ -12,7 +12,7 @@ from ..base.errors import LogitlabError
 from ..base.news import News
 from ..base.types import Curves
 from . import writing
-from .metrics import curve_points, log_points, with_copies
+from .metrics import curve_points, log_points, stored_epochs, with_copies
 from .records import Begun
 
 CHECKPOINT_SECONDS = 60.0
@@ -72,18 +72,30 @@ class Live:
 
     def _write(self, with_checkpoint: bool) -> None:
         with suppress(LogitlabError):
-            runs = {}
-            for trial, training in self._training.items():
-                training.begun = begun = training.begun or self._begin(trial, training.started)
-                runs[trial] = begun, training.curves
-            points = {run.run_id: list(curve_points(c, run.stored)) for run, c in runs.values()}
-            if any(points.values()):
-                self._submit(log_points, points).result()
-            for run, curves in runs.values():
-                for name, values in with_copies(curves).items():
-                    run.stored[name] = max(len(values), run.stored.get(name, 0))
-            if with_checkpoint and self._checkpoint and self._checkpoint[0] in runs:
+            self._write_curves()
+            if with_checkpoint and self._checkpoint:
                 trial, checkpoint = self._checkpoint
-                self._submit(writing.keep_checkpoint, runs[trial][0].run_id, checkpoint).result()
-                self._checkpoint, self.has_stored_checkpoint = None, True
-                self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+                if (training := self._training.get(trial)) and training.begun:
+                    self._submit(
+                        writing.keep_checkpoint, training.begun.run_id, checkpoint
+                    ).result()
+                    self._checkpoint, self.has_stored_checkpoint = None, True
+                    self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+
+    def _write_curves(self) -> None:
+        points, afterwards = {}, []
+        for trial, training in self._training.items():
+            training.begun = run = training.begun or self._begin(trial, training.started)
+            stored = run.stored
+            if stored is None:
+                stored = self._submit(stored_epochs, run.run_id).result()
+            points[run.run_id] = list(curve_points(training.curves, stored))
+            lengths = {name: len(values) for name, values in with_copies(training.curves).items()}
+            afterwards.append(
+                (run, stored | {n: max(k, stored.get(n, 0)) for n, k in lengths.items()})
+            )
+            run.stored = None  # a write that fails may have stored a part
+        if any(points.values()):
+            self._submit(log_points, points).result()
+        for run, stored in afterwards:
+            run.stored = stored

@@ -14,7 +14,7 @@ from ..base.errors import LogitlabError, first_line
 from ..base.wording import listing
 from . import internals
 from .store import Store
-from .tags import BEST, DATA, ERROR, KIND, PARENT, SWEPT, USER
+from .tags import BEST, DATA, ERROR, HELD_OUT, KIND, PARENT, SWEPT, USER
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -138,10 +138,9 @@ def find_sweep(store: Store, reference: str) -> StoredRun:
 def find_resumable(store: Store, reference: str) -> StoredRun:
     """Here `latest` is the last sweep to start, or a single run that was stopped after that."""
     if reference == "latest":
-        stopped = [
-            f"tags.`{KIND}` = 'run' and attributes.status = '{s}'" for s in ("KILLED", "RUNNING")
-        ]
-        wheres = [f"tags.`{KIND}` = 'sweep'", *stopped]
+        # A run of format version 1 has no such tag, and no checkpoint.
+        stopped = f"attributes.status = 'KILLED' and tags.`{HELD_OUT}` != ''"
+        wheres = [f"tags.`{KIND}` = 'sweep'", f"tags.`{KIND}` = 'run' and {stopped}"]
         found = _latest(store, wheres, "start_time", "sweep or interrupted run")
         return max(found, key=lambda run: run.started)
     run = find_run(store, reference)

@@ -17,7 +17,7 @@ from . import internals, reading, tags, views, writing
 from .address import address_of
 from .experiments import open_experiment
 from .live import Live
-from .metrics import Place, log_points, stored_epochs
+from .metrics import Place, log_points
 from .ownership import claim
 from .provenance import git_tags
 from .reading import StoredRun
@@ -186,8 +186,7 @@ class Recorder:
         return Begun(self._submit(writing.start_run, self.experiment_id, heading, started).result())
 
     def _own_run(self) -> Begun:
-        stored = self._submit(stored_epochs, self.run_id).result() if self._resumed else {}
-        return Begun(self.run_id, stored)
+        return Begun(self.run_id, None if self._resumed else {})
 
     def _abandon(self, error: BaseException, advice: Sequence[str]) -> None:
         children = [run for run in self._live.stop() if run != self.run_id]

@@ -17,6 +17,7 @@ from ..base.wording import shorten
 from ..config.plan import Trial
 from ..config.sameness import held_out_key, setting_key
 from ..config.stored import CONFIG_YAML, to_params, to_yaml
+from ..reporting.charts import GREY
 from . import tags
 from .provenance import Dataset
 from .reading import StoredRun
@@ -56,12 +57,12 @@ class Record:
     period: Period | None = None  # of a trial's training
 
 
-@dataclass(frozen=True)
+@dataclass
 class Begun:
     """A run that is in the store, and how many epochs of each curve are there."""
 
     run_id: str
-    stored: dict[str, int] = field(default_factory=dict)
+    stored: dict[str, int] | None = field(default_factory=dict)  # None if only the store knows
 
 
 def trial_heading(
@@ -107,7 +108,7 @@ def failed_record(failed: "Failed") -> Record:
 
 
 def sweep_heading(name: str, rank: str, saved: bytes, datasets: Sequence[Dataset]) -> Heading:
-    labels = {tags.KIND: "sweep", **_versions()}
+    labels = {tags.KIND: "sweep", tags.COLOUR: GREY, **_versions()}
     return Heading(name, {"rank": rank}, labels, {SWEEP_JSON: saved}, datasets)
 
 

@@ -166,7 +166,7 @@ def _state(columns: list[str], sort_by: str, ascending: bool, where: str) -> Tre
         "orderByAsc": ascending,
         "searchFilter": where,
         "isAccordionReordered": True,  # or MLflow sorts its own sections above ours
-        "compareRunSections": [{"uuid": "curves", "name": "Curves", "display": True, "columns": 2}],
+        "compareRunSections": [{"uuid": "curves", "name": "Curves", "display": True, "columns": 1}],
         "compareRunCharts": [
             chart(metric) for metric in ("train/loss", "val/loss", "train/accuracy", "val/accuracy")
         ],

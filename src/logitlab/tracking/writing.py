@@ -13,7 +13,7 @@ from ..base.errors import LogitlabError, describe
 from ..base.types import Files
 from ..base.wording import shorten
 from . import internals
-from .metrics import curve_points, log_points, score_points
+from .metrics import curve_points, log_points, score_points, stored_epochs
 from .models import log_model
 from .ownership import this_process
 from .reading import StoredRun
@@ -168,7 +168,8 @@ def _describe(client: "MlflowClient", run_id: str, heading: Heading) -> None:
 def _log(client: "MlflowClient", store: Store, begun: Begun, record: Record) -> None:
     from mlflow.entities import RunTag
 
-    points = [*score_points(record.metrics), *curve_points(record.curves, begun.stored)]
+    stored = stored_epochs(store, begun.run_id) if begun.stored is None else begun.stored
+    points = [*score_points(record.metrics), *curve_points(record.curves, stored)]
     log_points(store, {begun.run_id: points})
     tags = record.tags | ({DESCRIPTION: record.description} if record.description else {})
     labels = [RunTag(key, shorten(value, 8000)) for key, value in tags.items()]

@@ -54,7 +54,9 @@ def _descend_plainly(
     target = optimum.value if optimum else math.nan
     stopping, loggers = fit_plain(config, data, target, epochs, watcher)
     descent = _descent(stopping, 0, optimum)
-    return replace(descent, loggers=loggers) if isinstance(descent, Descent) else descent
+    if isinstance(descent, FitFailure):
+        return descent
+    return replace(descent, loggers=loggers, was_cut=bool(stopping.would_go_on[0]))
 
 
 def _descend_exactly(

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..base.errors import LogitlabError
 from ..config.own_code import function_for, own_code
 from ..config.schema import Config
 
@@ -32,15 +33,28 @@ def criterion_for(config: Config) -> Criterion:
     if config.loss.target_ is None:
         return functional.cross_entropy
     with own_code(config):
-        return function_for(config.loss, config.folder)
+        criterion = function_for(config.loss, config.folder)
+    return criterion.double() if isinstance(criterion, torch.nn.Module) else criterion
 
 
 def weighted_mean(
     loss: Criterion, logits: Tensor, labels: Tensor, sample_weights: Tensor | None
 ) -> Tensor:
-    """A loss knows no sample weights, so rows of equal weight go through it together."""
+    """`loss` gives a value for each row, or their mean."""
+    value = loss(logits, labels)
     if sample_weights is None:
-        return loss(logits, labels).mean()
-    alike = [(weight, sample_weights == weight) for weight in sample_weights.unique()]
-    sums = [weight * rows.sum() * loss(logits[rows], labels[rows]).mean() for weight, rows in alike]
-    return torch.stack(sums).sum() / len(labels)
+        return value.mean()
+    if value.shape == sample_weights.shape:
+        return (value * sample_weights).mean()
+    # A mean can be taken apart: rows of equal weight go through the loss together.
+    weights, counts = sample_weights.unique(return_counts=True)
+    alike = (sample_weights == weight for weight in weights)
+    parts = torch.stack([loss(logits[rows], labels[rows]) for rows in alike]) * counts / len(labels)
+    if value.isfinite() and not torch.isclose(
+        parts.sum(), value, torch.finfo(value.dtype).eps ** 0.5
+    ):
+        raise LogitlabError(
+            "balance=weights needs a loss that is a plain mean over rows, or that gives a value "
+            "for each row. This one compares or weighs rows itself: use balance=oversample."
+        )
+    return parts @ weights.to(parts)

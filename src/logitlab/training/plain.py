@@ -57,7 +57,7 @@ class Plain(Callback):
             self._steps.append((value, len(batch[1])))
 
     def measure(self) -> Floats:
-        weights = linear_weights(self.module, self.data)
+        self._measured = weights = linear_weights(self.module, self.data).clone()
         values = np.full((len(CURVES), 1), np.nan)
         with torch.no_grad():
             values[:2, 0] = self._loss_and_accuracy(self.data.train_rows, weights)
@@ -69,6 +69,10 @@ class Plain(Callback):
             values[2] = self._mean_over_processes(float(np.average(returned, weights=rows)))
         values[3] = self._rate
         return values
+
+    def has_moved(self) -> bool:
+        """Since it was last measured."""
+        return not torch.equal(linear_weights(self.module, self.data).cpu(), self._measured.cpu())
 
     def trial_weights(self, _: int) -> Floats:
         return linear_weights(self.module, self.data).cpu().numpy().copy()
@@ -104,7 +108,7 @@ def _module_for(config: Config, data: DataModule) -> LogisticModule:
     make = maker(config.model, config.folder)
     if not (isinstance(make.func, type) and issubclass(make.func, LogisticModule)):
         raise LogitlabError(f"{config.model.target_} is not a subclass of logitlab.LogisticModule.")
-    return make.func(config, data, *make.args, **make.keywords)
+    return make.func(config, data, *make.args, **make.keywords).double()
 
 
 class CurveLogger(Logger):

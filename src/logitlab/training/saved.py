@@ -26,9 +26,8 @@ def restored(config: Config | Tree, data: DataModule | None) -> tuple[Config, Da
             "call logitlab.train with multirun=True."
         )
     tree, data_hash, _ = from_tree(config, "The checkpoint")
-    # The class is the one that the caller loads with.
-    refuse_untrusted(code_named(tree | {"model": None}), "The checkpoint", "pass config= yourself")
     stored = validated(Config, tree | {"predictions": None})
+    refuse_untrusted(code_named(stored.tree()), "The checkpoint", "pass config= yourself")
     data = data or DataModule(stored)
     if data.problem.facts.data_hash != data_hash:
         raise LogitlabError(

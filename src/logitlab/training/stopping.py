@@ -17,7 +17,7 @@ AUTO_EPOCHS = 2_000
 _PRECISE_EPOCHS = 300
 _STALLED_EPOCHS = 100
 _OBJECTIVE, _VAL_LOSS = CURVES.index("train/objective"), CURVES.index("val/loss")
-_ARRAYS = ("best", "best_epoch", "last_epoch", "seconds")
+_ARRAYS = ("best", "best_epoch", "last_epoch", "seconds", "would_go_on")
 
 
 class Learner(Protocol):
@@ -60,6 +60,7 @@ class Stopping(Callback):
         self.best_epoch = np.zeros(count, int)
         self.last_epoch = np.zeros(count, int)
         self.kept: dict[int, tuple[int, Floats]] = {}  # an epoch and its weights, for each trial
+        self.would_go_on = np.ones(count, bool)  # by its own rule
         self.began, self.seconds = time.time(), np.zeros(count)
 
     def on_train_epoch_end(self, trainer: Trainer, *_: Any) -> None:
@@ -72,6 +73,7 @@ class Stopping(Callback):
         waited = epoch - self.best_epoch
         stalled = (waited >= _STALLED_EPOCHS) & ~self.patient
         is_done = (waited >= self.patience) | (self.auto & (self._is_close(objective) | stalled))
+        self.would_go_on = ~is_done & (epoch < self.limits)
         is_done |= trainer.should_stop
         if epoch < (trainer.min_epochs or 0) or trainer.global_step < (trainer.min_steps or 0):
             is_done[:] = False
@@ -84,11 +86,10 @@ class Stopping(Callback):
         learner.active &= ~stops
         trainer.should_stop = not learner.active.any()
 
-    def on_train_end(self, *_: Any) -> None:
-        """A user's callback may have stopped the plain module, or given it its final weights."""
-        if not self.learner.configs[0].is_stock and self.history and not self.keeps_best[0]:
-            self.history[-1] = self.learner.measure()
-            self.kept[0] = len(self.history), self.learner.trial_weights(0)
+    def keep_last(self) -> None:
+        """Of a single trial, whose weights as they stand are to be its model."""
+        self.history[-1] = self.learner.measure()
+        self.kept[0] = len(self.history), self.learner.trial_weights(0)
 
     def _is_close(self, objective: Floats) -> Mask | bool:
         if not self.has_optimum:

@@ -47,8 +47,8 @@ def fit_plain(
     with own_code(config), _quietly(data), isolate_rng(), tempfile.TemporaryDirectory() as scratch:
         plain = Plain(config, data)
         stopping = Stopping(plain, [optimum], [epochs])
-        handover = _Handover(stopping, Path(scratch, "progress.pt"))
-        callbacks = [watcher, *_callbacks(config, data), plain, stopping, handover]
+        ending = _Ending(plain, stopping, Path(scratch, "progress.pt"))
+        callbacks = [watcher, *_callbacks(config, data), plain, stopping, ending]
         loggers, curves = _loggers(config), CurveLogger(stopping, config)
         rows = len(data.train_rows)
         settings = _usual(data, stopping) | {
@@ -64,8 +64,8 @@ def fit_plain(
         curves.trainer = trainer = _trainer(config, settings)
         with watcher.following(stopping) as checkpoint:
             trainer.fit(plain.module, data, ckpt_path=checkpoint, weights_only=True)
-        if handover.path.exists():
-            stopping.restore(torch.load(handover.path, weights_only=True))
+        if ending.path.exists():
+            stopping.restore(torch.load(ending.path, weights_only=True))
             loggers = []  # the other processes wrote to their own copies
     if not stopping.history:
         raise LogitlabError("The Trainer ran no epoch. Check its limits.")
@@ -137,15 +137,19 @@ def _trainer(config: Config, settings: Tree) -> Trainer:
     return trainer
 
 
-class _Handover(Callback):
-    """Under DDP, training happens in other processes. This brings back what they saw."""
+class _Ending(Callback):
+    """The last callback of all. Under DDP it also brings back what the other processes saw."""
 
-    def __init__(self, stopping: Stopping, path: Path) -> None:
-        self.stopping, self.path = stopping, path
+    def __init__(self, plain: Plain, stopping: Stopping, path: Path) -> None:
+        self.plain, self.stopping, self.path = plain, stopping, path
 
-    def on_train_end(self, trainer: Trainer, *_: Any) -> None:
+    def on_fit_end(self, trainer: Trainer, *_: Any) -> None:
+        stopping = self.stopping
+        # The user's code may have stopped the module, or given it its final weights.
+        if stopping.history and (not stopping.keeps_best[0] or self.plain.has_moved()):
+            stopping.keep_last()
         if trainer.strategy.launcher and trainer.is_global_zero:
-            torch.save(self.stopping.progress(), self.path)
+            torch.save(stopping.progress(), self.path)
 
 
 @contextmanager

@@ -44,6 +44,7 @@ class Descent:
     seconds: float
     logged: Curves = field(default_factory=dict)  # by the user's code; NaN in an epoch without
     loggers: Sequence[Any] = ()  # the user's
+    was_cut: bool = False  # by a callback, or by a limit of the Trainer
 
 
 @dataclass(frozen=True)

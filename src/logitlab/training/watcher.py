@@ -15,8 +15,9 @@ from lightning.pytorch import Callback, Trainer
 from ..base.arrays import Floats
 from ..base.errors import LogitlabError
 from ..base.news import News, Send
-from ..base.types import CURVES, Tree
+from ..base.types import CURVES, Curves, Tree
 from ..config.sameness import trial_key
+from ..config.schema import Config
 from .stopping import Stopping
 from .values import OnEpoch
 
@@ -52,7 +53,7 @@ class Watcher(Callback):
     def following(self, stopping: Stopping) -> Iterator[Path | None]:
         """Around one fit. Gives the checkpoint that it continues from, if there is one."""
         self._stopping, configs = stopping, stopping.learner.configs
-        if self.fold is None and self.send:
+        if self.fold is None:
             self._sent |= {(stopping, trial): 0 for trial in range(len(configs))}
         # The exact solver's state is not saved, so it repeats its few iterations.
         self._resumes = (
@@ -66,11 +67,18 @@ class Watcher(Callback):
                 with tempfile.TemporaryDirectory() as folder:
                     (path := Path(folder, "last.ckpt")).write_bytes(self._checkpoint or b"")
                     yield path
-        except BaseException:
+        except (KeyboardInterrupt, SystemExit):
             self._tell()
             raise
         if time.monotonic() > self._news_due or any(self._sent.values()):
             self._tell()
+
+    def curves_of(self, config: Config) -> Curves:
+        """Those of its final fit, as far as that got."""
+        for stopping, trial in self._sent:
+            if stopping.learner.configs[trial] is config:
+                return stopping.curves(trial)
+        return {}
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
         if self._resumes:

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import signal
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -26,6 +27,7 @@ def ray_launcher(address: str | None, work: Work, needs_gpu: bool) -> Iterator[L
     ours = not ray.is_initialized()
     if ours:
         _check_reachable(address)
+        on_sigterm = signal.getsignal(signal.SIGTERM)
         try:
             local: dict[str, Any] = (
                 {} if address else {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
@@ -35,6 +37,8 @@ def ray_launcher(address: str | None, work: Work, needs_gpu: bool) -> Iterator[L
             raise LogitlabError(
                 f"Cannot use Ray at {address or 'this machine'}: {first_line(error)}"
             ) from None
+        if signal.getsignal(signal.SIGTERM) is not on_sigterm:  # Ray's own prints a crash report
+            signal.signal(signal.SIGTERM, on_sigterm)
     try:
         resource = "GPU" if needs_gpu else "CPU"
         if not (slots := int(ray.cluster_resources().get(resource, 0))) and (
