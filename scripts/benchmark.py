@@ -102,10 +102,7 @@ def live(scratch: Path) -> None:
         commands = [[sys.executable, "-c", program, pause, *long, *keys] for pause in ("2", "inf")]
         turns = [[measure(c, scratch, 1, memory=False)[0] for c in commands] for _ in range(5)]
         on, off = np.median(turns, axis=0)
-        print(
-            f"{name:24} {on:.2f} s live, {off:.2f} s without: {on / off - 1:+.1%}",
-            np.round(turns, 1).tolist(),
-        )
+        print(f"{name:24} {on:.2f} s live, {off:.2f} s without: {on / off - 1:+.1%}", flush=True)
 
 
 def sweeps(scratch: Path) -> None:

@@ -111,6 +111,7 @@ def resolve(request: Request, origin: str | Path | None, trust: bool = False) ->
             what = "Resuming that" if request.resumed else "That config"
             refuse_untrusted(request.stored_code, what, _ADD_TRUST)
         _check_secrets_given(request)
+    request.plan  # noqa: B018  (a mistake is refused here, before the slow imports)
     return request
 
 
