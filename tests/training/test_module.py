@@ -277,3 +277,20 @@ def test_the_module_takes_one_config():
     configs = [logitlab.compose("optimizer=newton", f"model.l2={l2}") for l2 in (0.1, 10)]
     with pytest.raises(LogitlabError, match="one config"):
         logitlab.LogisticModule(configs, logitlab.DataModule(configs[0]))
+
+
+@pytest.mark.parametrize("limit", [1, 20, 1.0])
+def test_a_logged_training_score_is_the_mean_over_the_epochs_rows(limit):
+    class Objectives(Callback):
+        def on_train_epoch_start(self, *_):
+            self.values, self.rows = [], []
+
+        def on_train_batch_end(self, _, __, output, batch, ___):
+            self.values.append(float(output["loss"]))
+            self.rows.append(len(batch[1]))
+
+    keys = *SGD[:3], "trainer.batch_size=13"
+    seen = Objectives()
+    module = fitted(*keys, max_epochs=2, limit_train_batches=limit, callbacks=[seen])
+    logged = float(module.trainer.callback_metrics["train/objective"])
+    assert logged == pytest.approx(np.average(seen.values, weights=seen.rows), rel=1e-6)

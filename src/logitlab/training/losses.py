@@ -58,3 +58,21 @@ def weighted_mean(
             "for each row. This one compares or weighs rows itself: use balance=oversample."
         )
     return parts @ weights.to(parts)
+
+
+class RunningMeans:
+    """Scores of minibatches, averaged over their rows."""
+
+    def __init__(self) -> None:
+        self.sums: dict[str, Tensor] = {}
+        self.rows = 0
+
+    def add(self, scores: dict[str, Tensor], rows: int) -> None:
+        for name, value in scores.items():
+            self.sums[name] = self.sums.get(name, 0) + rows * value.detach()
+        self.rows += rows
+
+    def take(self) -> tuple[dict[str, Tensor], int]:
+        """The means and their rows. It then starts anew."""
+        sums, rows, self.sums, self.rows = self.sums, self.rows, {}, 0
+        return {name: total / rows for name, total in sums.items()}, rows

@@ -12,11 +12,12 @@ from ..base.types import Tree
 from ..config.schema import Config
 from ..model.predictor import Predictor
 from .datamodule import DataModule
-from .losses import criterion_for, weighted_mean
+from .losses import RunningMeans, criterion_for, weighted_mean
 from .optimizers import optimization_for
 from .saved import hyperparameters, restored
 
 Batch = tuple[Tensor, ...]  # features and labels, and under `balance=weights` sample weights
+_LOGGED_TOGETHER = 16  # minibatches
 
 
 class LogisticModule(LightningModule):
@@ -32,6 +33,7 @@ class LogisticModule(LightningModule):
         # A row for each class, or for the event alone. The first column holds the intercepts.
         shape = objective.family.outputs, self.data.fold.encoder.width
         self.weights = torch.nn.Parameter(torch.zeros(shape, dtype=torch.float64))
+        self._train_scores = RunningMeans()
 
     def forward(self, features: Tensor) -> Tensor:
         """rows x features -> logits, rows x classes"""
@@ -48,15 +50,19 @@ class LogisticModule(LightningModule):
         return ridge + self.l1 * slopes.abs().sum() if self.l1 else ridge
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
-        objective = self._step("train", *batch) + self.penalty()
-        self._log("train/objective", objective, len(batch[1]))
-        return objective
+        scores = self._scores(*batch)
+        scores["objective"] = scores["loss"] + self.penalty()
+        self._train_scores.add(scores, len(batch[1]))
+        # `self.log` costs as much as a small minibatch, so it is given the mean of several.
+        if batch_idx % _LOGGED_TOGETHER == 0 or self.trainer.is_last_batch:
+            self._log("train", *self._train_scores.take())
+        return scores["objective"]
 
     def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
-        self._step("val", *batch)
+        self._log("val", self._scores(*batch), len(batch[1]))
 
     def test_step(self, batch: Batch, batch_idx: int = 0) -> None:
-        self._step("test", *batch)
+        self._log("test", self._scores(*batch), len(batch[1]))
 
     def predict_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         return self(batch[0]).softmax(dim=1)
@@ -75,16 +81,15 @@ class LogisticModule(LightningModule):
 
         return Predictor(finished_model(self, self.config, self.data))
 
-    def _step(
-        self, split: str, features: Tensor, labels: Tensor, sample_weights: Tensor | None = None
-    ) -> Tensor:
+    def _scores(
+        self, features: Tensor, labels: Tensor, sample_weights: Tensor | None = None
+    ) -> dict[str, Tensor]:
         logits = self(features)
         loss = weighted_mean(self.loss, logits, labels, sample_weights)
         hits = (logits.argmax(dim=1) == labels).to(logits.dtype)
         accuracy = (hits if sample_weights is None else hits * sample_weights).mean()
-        self._log(f"{split}/loss", loss, len(labels))
-        self._log(f"{split}/accuracy", accuracy, len(labels))
-        return loss
+        return {"loss": loss, "accuracy": accuracy}
 
-    def _log(self, name: str, value: Tensor, rows: int) -> None:
-        self.log(name, value, on_step=False, on_epoch=True, batch_size=rows, sync_dist=True)
+    def _log(self, split: str, scores: dict[str, Tensor], rows: int) -> None:
+        named = {f"{split}/{name}": value for name, value in scores.items()}
+        self.log_dict(named, on_step=False, on_epoch=True, batch_size=rows, sync_dist=True)
