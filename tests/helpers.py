@@ -65,7 +65,7 @@ def evaluate(*overrides, data=None):
 
 
 def scored_test_rows(trained):
-    return unpack(trained.files["test_scores.npz"])[0]
+    return unpack(trained.files["test_scores.npz"]).scored
 
 
 def table_for(*overrides, data=None):
@@ -107,6 +107,39 @@ def customers(rows=300, seed=0):
     frame["y"] = np.where(rng.logistic(size=rows) < log_odds, "yes", "no")
     frame.loc[3::25, "age"] = np.nan
     return frame
+
+
+def subscribers(rows=3_000, seed=0):
+    """A made-up table whose churn follows dates, a comment, a multi-select answer and a pair."""
+    rng = np.random.default_rng(seed)
+    seen = pd.Timestamp("2023-06-01") + pd.to_timedelta(rng.integers(0, 500 * 86_400, rows), "s")
+    idle, mood = rng.gamma(1.5, 30, rows).round(), rng.normal(size=rows)
+    moods = [["great", "love", "helpful"], ["cancel", "terrible", "refund"]]
+    filler = ["the", "service", "was", "app", "support", "price", "my", "account", "today"]
+    comments = (
+        [*rng.choice(filler, 6), *rng.choice(moods[int(m > 0)], int(min(3, 2 * abs(m))))]
+        for m in mood
+    )
+    choices = (sorted(rng.choice(5, rng.integers(1, 4), replace=False) + 1) for _ in range(rows))
+    frame = pd.DataFrame(
+        {
+            "signup": pd.Timestamp("2019-01-01")
+            + pd.to_timedelta(rng.integers(0, 1500, rows), "D"),
+            "login": (seen - pd.to_timedelta(idle, "D")).normalize(),
+            "seen": seen,
+            "comment": [f"{' '.join(rng.permutation(c))} ref{n}" for n, c in enumerate(comments)],
+            "age": rng.integers(18, 85, rows).astype(float),
+            "income": rng.lognormal(10.5, 0.6, rows).round(2),
+            "plan": rng.choice(["basic", "plus", "pro"], rows),
+            "channels": [",".join(map(str, some)) for some in choices],
+        }
+    )
+    log_odds = -3.5 + 0.025 * idle.clip(max=100) + mood + ((frame.age - 50) / 25) ** 2
+    log_odds += 2.5 * (frame.plan == "basic") * (frame.age < 40) + frame.channels.str.contains("3")
+    log_odds += 1.5 * (seen.month == 12) + (seen.day_of_week > 4) + (seen.hour < 6)
+    log_odds -= 0.6 * np.log(frame.income / 36_000)
+    frame.loc[::20, "income"], frame.loc[7::50, "login"] = np.nan, pd.NaT
+    return frame.assign(y=np.where(outcome(rng, log_odds), "yes", "no"))
 
 
 def outcome(rng, log_odds):

@@ -50,8 +50,9 @@ def train(
         if not isinstance(data, pd.DataFrame):
             raise LogitlabError("data= takes a pandas DataFrame. For a file, set dataset.path.")
         words.append("data=...")
+        may_name_data = ("dataset=", "resume=", "experiment=")
         if replay is None and not any(
-            a.startswith(("dataset=", "resume=", "experiment=")) for a in arguments
+            a.startswith(may_name_data) and a != "experiment=auto" for a in arguments
         ):
             arguments.insert(0, "dataset=file")
     request = resolve(Request(tuple(arguments), multirun), replay, trust)

@@ -9,7 +9,9 @@ from .options import RUN, parser_for
 
 if TYPE_CHECKING:
     from ..data.facts import Facts
+    from ..evaluation.paired import HeldOut
     from ..tracking.reading import StoredRun
+    from ..tracking.store import Store
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -18,10 +20,10 @@ def run(arguments: Sequence[str]) -> None:
     parser.add_argument("b", metavar="B", help=RUN)
     options = parser.parse_args(arguments)
 
-    from ..evaluation.paired import TEST_SCORES, differences, unpack
-    from ..evaluation.results import RESULTS_JSON, SCORE_NAMES, TOO_FEW
+    from ..evaluation.paired import differences
+    from ..evaluation.results import SCORE_NAMES, TOO_FEW
     from ..reporting.terminal import say, table
-    from ..tracking.reading import find_trained, read_file
+    from ..tracking.reading import find_trained
     from ..tracking.store import locate
 
     store = locate(options.uri)
@@ -40,16 +42,9 @@ def run(arguments: Sequence[str]) -> None:
         "",
     )
 
-    facts = [RESULTS_JSON.read(read_file(store, run.id, RESULTS_JSON.name)).facts for run in runs]
-    if not all(fact.split_rows["test"] for fact in facts):
-        raise LogitlabError("A run without test rows cannot be compared.")
-    if not facts[0].same_test_rows(facts[1]) or _of_other_files(runs, facts):
-        raise LogitlabError(
-            "These runs have different test rows, so their scores cannot be paired. Train both "
-            "on the same rows and classes, with the same split.seed and split.test."
-        )
-    (first, groups), (second, _) = (unpack(read_file(store, run.id, TEST_SCORES)) for run in runs)
-    found = differences(first, second, groups)
+    first, second, kind = _paired_rows(store, runs)
+    groups = second.groups if first.groups is None else first.groups
+    found = differences(first.scored, second.scored, groups)
     rows = [
         [
             SCORE_NAMES[name],
@@ -68,7 +63,35 @@ def run(arguments: Sequence[str]) -> None:
     )
     if not found["log_loss"].interval:
         conclusion = "there are too few events or errors to tell them apart"
-    say(f"Judged by log loss on the same {counted(len(first.labels), 'test row')}, {conclusion}.")
+    same = counted(len(first.scored.labels), f"{kind} row")
+    say(f"Judged by log loss on the same {same}, {conclusion}.")
+
+
+def _paired_rows(store: "Store", runs: "Sequence[StoredRun]") -> "tuple[HeldOut, HeldOut, str]":
+    """Each run's test rows, or without those its out-of-fold rows; and what to call them."""
+    from ..evaluation.paired import TEST_SCORES, in_common, unpack
+    from ..evaluation.results import RESULTS_JSON
+    from ..tracking.reading import read_file
+
+    results = [RESULTS_JSON.read(read_file(store, run.id, RESULTS_JSON.name)) for run in runs]
+    facts, kinds = [r.facts for r in results], {r.assessment.rows for r in results}
+    # Format version 1, which has no hashes of columns, kept no out-of-fold scores.
+    is_old = not all(fact.column_hashes for fact in facts)
+    if not kinds <= ({"test"} if is_old else {"test", "out-of-fold"}):
+        raise LogitlabError("A run without test rows or out-of-fold scores cannot be compared.")
+    a, b = (unpack(read_file(store, run.id, TEST_SCORES)) for run in runs)
+    pair = None
+    if facts[0].same_source(facts[1]) and not _of_other_files(runs, facts):
+        if kinds != {"test"}:
+            pair = in_common(a, b) if facts[0].classes == facts[1].classes else None
+        elif facts[0].test_hash == facts[1].test_hash:
+            pair = a, b
+    if pair is None:
+        raise LogitlabError(
+            "These runs have different test rows, so their scores cannot be paired. Train both "
+            "on the same rows and classes, with the same split.seed and split.test."
+        )
+    return *pair, kinds.pop() if len(kinds) == 1 else "held-out"
 
 
 def _of_other_files(runs: "Sequence[StoredRun]", facts: "Sequence[Facts]") -> bool:

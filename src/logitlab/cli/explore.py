@@ -45,12 +45,13 @@ def run(arguments: Sequence[str]) -> None:
     given = {
         k: v
         for k, v in flags.items()
-        if k in dict(config.dataset) and (v or (k, v) == ("header", 0))
+        if k in dict(config.dataset) and (v or (k, v) in (("header", 0), ("day_first", False)))
     }
     config = config.model_copy(update={"dataset": config.dataset.model_copy(update=given)})
     resume_collecting()
     cells = load_cells(settings_for(Origin, config), settings_for(Reading, config))
-    profile = profile_of(cells, replace(settings_for(Roles, config), group=None, time=None))
+    roles = replace(settings_for(Roles, config), group=None, time=None, enriched=False)
+    profile = profile_of(cells, roles)
 
     rows = [(shorten(name, 40), *rest) for name, *rest in profile.columns[:_SHOWN_COLUMNS]]
     say(*profile.heading, "", *table(["column", "type", "missing", "contents"], rows, (0, 1, 3)))

@@ -16,6 +16,9 @@ def run(arguments: Sequence[str]) -> None:
     parser.add_argument("folder", type=Path, help="a new or empty folder")
     options = parser.parse_args(arguments)
 
+    from ..evaluation.results import RESULTS_JSON, TERMS_CSV
+    from ..model.sql import MODEL_SQL, model_sql
+    from ..model.sql_text import Inexpressible
     from ..model.stored import MODEL_JSON
     from ..reporting.terminal import say
     from ..tracking.models import save_model
@@ -29,7 +32,14 @@ def run(arguments: Sequence[str]) -> None:
     trained = find_trained(store, options.run)
     files = {name: read_file(store, trained.id, name) for name in _FILES}
     # In today's format, which holds no pooled level.
-    files[MODEL_JSON.name] = MODEL_JSON.write(MODEL_JSON.read(files[MODEL_JSON.name]))
+    files[MODEL_JSON.name] = MODEL_JSON.write(model := MODEL_JSON.read(files[MODEL_JSON.name]))
+    if RESULTS_JSON.read(read_file(store, trained.id, RESULTS_JSON.name)).terms:
+        files[TERMS_CSV] = read_file(store, trained.id, TERMS_CSV)
+    lacking = []
+    try:
+        files[MODEL_SQL] = model_sql(model).encode()
+    except Inexpressible as terms:
+        lacking = [f"There is no {MODEL_SQL}, since SQL cannot express {terms}."]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
         draft = Path(scratch, "model")
@@ -41,5 +51,6 @@ def run(arguments: Sequence[str]) -> None:
         draft.rename(folder)
     say(
         f"Wrote run {trained.id[:8]} to {options.folder}: an MLflow model, with "
-        f"{', '.join(_FILES)}. {advice}".strip()
+        f"{', '.join(files)}. {advice}".strip(),
+        *lacking,
     )

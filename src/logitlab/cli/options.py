@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ..tables.cells import Reading
 
 RUN = "a run id, the start of one, or latest"
-_READING = ("separator", "decimal", "encoding", "header", "footer", "sheet")
+_READING = ("separator", "decimal", "encoding", "header", "footer", "sheet", "day_first")
 
 
 def parser_for(name: str, store: bool = True) -> argparse.ArgumentParser:
@@ -31,6 +31,12 @@ def count(text: str) -> int:
 def _lines(text: str) -> int | tuple[int, ...]:
     first, *more = (count(part.strip()) for part in text.strip("[]").split(","))
     return (first, *more) if more else first
+
+
+def _truth(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError("write true or false")
+    return text.lower() == "true"
 
 
 def positive(text: str) -> int:
@@ -54,6 +60,9 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
         "--footer", type=count, default=0, metavar="LINES", help="lines to leave off the end"
     )
     group.add_argument("--sheet", help="a workbook's sheet, by name or number")
+    group.add_argument(
+        "--day-first", "--day_first", type=_truth, metavar="true|false", help="in dates: 03/04/2024"
+    )
     group.add_argument(
         "--blanks", default="", metavar="[A,B]", help="more words that mean a missing value"
     )

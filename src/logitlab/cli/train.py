@@ -20,6 +20,7 @@ from ..config.stored import CONFIG_YAML
 from ..config.trust import code_named
 from ..reporting.progress import progress_display
 from ..reporting.terminal import command, results_lines, say, table, tell, tell_traceback
+from ..runs.advice import auto_advice
 from ..runs.request import Request, resolve
 from ..tracking.store import locate
 from . import COMMANDS, resume_collecting
@@ -40,7 +41,7 @@ Groups (the default first; ./conf/GROUP/NAME.yaml adds your own):
 Other settings: seed, balance, threshold, optimizer.lr, model.l2, model.l1, trainer.max_epochs,
 trainer.batch_size, trainer.patience, split.val, split.test, split.folds, rank, resume,
 tracking.uri, tracking.name. --cfg job prints them all.
-For your own table: dataset=file dataset.path=FILE dataset.target=COLUMN
+For your own table: experiment=auto dataset=file dataset.path=FILE dataset.target=COLUMN
 
 Examples:
   {train} dataset=iris optimizer=adam
@@ -125,14 +126,14 @@ def _train(request: Request, arguments: Sequence[str]) -> int:
     store = locate(plan.session.tracking.uri)
     uri = [store.without_secrets(store.uri)] if plan.session.tracking.uri else []
     if isinstance(result, Run):
-        _show_run(result, plan, [f"--uri={text}" for text in uri])
+        _show_run(result, request, [f"--uri={text}" for text in uri])
         return 0
     _show_sweep(result, uri)
     return 1 if result.failures else 0
 
 
-def _show_run(run: "Run", plan: Plan, uri: list[str]) -> None:
-    config, short = plan.trials[0].config, run.id[:8]
+def _show_run(run: "Run", request: Request, uri: list[str]) -> None:
+    config, short = request.plan.trials[0].config, run.id[:8]
     steps = [
         (command("ui", *uri), "browse the runs"),
         (command("report", short, *uri), "write the report"),
@@ -145,6 +146,9 @@ def _show_run(run: "Run", plan: Plan, uri: list[str]) -> None:
     say(*results_lines(run.results), "", *written, f"Stored as run {short}, {run.name!r}. Next:")
     width = max(len(line) for line, _ in steps)
     say(*(f"  {line:{width}}  # {why}" for line, why in steps))
+    if better := auto_advice(request):
+        say("For a better model that can still be read, with curves, pairs, dates and text:")
+        say(f"  {better}")
 
 
 def _show_sweep(sweep: "Sweep", uri: list[str]) -> None:

@@ -206,7 +206,7 @@ class Scheduler(Rule):
 
 
 class Features(Section):
-    kind: Literal["linear", "piecewise"]
+    kind: Literal["linear", "piecewise", "auto"]
     pieces: Annotated[int, Field(ge=2, le=100)] | None = None
     interactions: tuple[tuple[Text, Text], ...] = Field(description="pairs, such as [[a,b],[a,c]]")
 

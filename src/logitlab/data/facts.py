@@ -18,8 +18,7 @@ class Facts:
     test_hash: str  # equal for runs that are tested on the same rows of one source
     column_hashes: tuple[str, ...] = ()  # of the source; format version 1 has none
 
-    def same_test_rows(self, other: "Facts") -> bool:
-        """The sources must be one, but for their spelling or for added columns."""
+    def same_source(self, other: "Facts") -> bool:
+        """But for its spelling, or for added columns."""
         fewer, more = sorted((set(self.column_hashes), set(other.column_hashes)), key=len)
-        related = self.data_hash == other.data_hash or fewer <= more
-        return related and self.test_hash == other.test_hash
+        return self.data_hash == other.data_hash or fewer <= more

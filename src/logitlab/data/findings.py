@@ -1,19 +1,25 @@
 """What preparing a table has found, for the user to read."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ..base.arrays import Ints
 from ..base.batching import grouped
 from ..base.wording import counted, listing
+from ..model.distribution import distribution_of
 from ..model.encoder import Encoder
+from ..model.fitted import TrainingRows
 from ..tables.columns import Column
 from ..tables.leaks import likely_leaks
 from ..tables.table import Table
+from .clustering import intraclass_correlation, mean_partners
 from .facts import Facts
 from .splits import Partition, absent_classes
+
+_DESCRIBED_ROWS = 50_000
 
 
 def facts_of(table: Table, partition: Partition, encoder: Encoder) -> Facts:
@@ -24,18 +30,32 @@ def facts_of(table: Table, partition: Partition, encoder: Encoder) -> Facts:
         classes=table.classes,
         class_rows=tuple(np.bincount(table.labels).tolist()),
         split_rows={"training": len(partition.train)} | {k: len(v) for k, v in held_out.items()},
-        columns=tuple(
-            Column(column.name, "constant", "one value in the training rows, after pooling")
-            if column.name in table.features and column.name not in encoder.inputs
-            else column
-            for column in table.columns
-        ),
+        columns=tuple(_columns(table, encoder)),
         notes=(*table.notes, *_notes(table, encoder)),
         warnings=tuple(_warnings(table, partition.train, held_out)),
         data_hash=table.hash,
         column_hashes=table.column_hashes,
         test_hash=hashlib.sha256(tested.astype("<i4").data).hexdigest(),
     )
+
+
+def _columns(table: Table, encoder: Encoder) -> Iterator[Column]:
+    """A column that the table offered and that no term reads is left out after all."""
+
+    def sources(names: Iterable[str]) -> set[str]:
+        found = (table.derived[n].sources if n in table.derived else (n,) for n in names)
+        return {source for some in found for source in some}
+
+    unread = sources(table.values) - sources(encoder.inputs)
+    for column in table.columns:
+        if column.name not in unread:
+            yield column
+        elif column.kind == "date":
+            yield Column(column.name, "date", "no effect was found")
+        elif column.kind == "text":
+            yield Column(column.name, "text", "its words are all rare")
+        else:
+            yield Column(column.name, "constant", "one value in the training rows, after pooling")
 
 
 def _notes(table: Table, encoder: Encoder) -> Iterator[str]:
@@ -45,6 +65,21 @@ def _notes(table: Table, encoder: Encoder) -> Iterator[str]:
         yield f"Filled missing values in {counted(len(filled), 'column')}: {listing(filled, 6)}."
     for same in grouped(remarks, lambda remark: remark[0]):
         yield same[0][0].format(listing((detail for _, detail in same), 6, 90))
+
+
+def training_rows(table: Table, encoder: Encoder, rows: Ints) -> TrainingRows:
+    if len(rows) > _DESCRIBED_ROWS:
+        rows = np.random.default_rng(0).choice(rows, _DESCRIBED_ROWS, replace=False)
+    distributions = {}
+    for name, term in encoder.inputs.items():
+        ranks = term.ranks({name: table.values[name][rows]})
+        if ranks is not None and (distribution := distribution_of(ranks)):
+            distributions[name] = distribution
+            if table.groups is not None:
+                groups = table.groups[rows]
+                effect = 1 + mean_partners(groups) * intraclass_correlation(ranks, groups)
+                distributions[name] = replace(distribution, design_effect=round(effect, 2))
+    return TrainingRows(distributions)
 
 
 def filled_share(table: Table, encoder: Encoder, rows: Ints) -> float:

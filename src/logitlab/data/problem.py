@@ -14,10 +14,12 @@ from ..base.types import Columns
 from ..config.schema import Config
 from ..model.design import Design
 from ..model.encoder import Encoder
+from ..model.fitted import TrainingRows
 from ..model.predictor import with_carried
+from ..tables.derived import Derived
 from ..tables.table import Table
 from .facts import Facts
-from .findings import facts_of, filled_share
+from .findings import facts_of, filled_share, training_rows
 from .splits import split_rows
 from .terms import fit_terms
 
@@ -61,6 +63,9 @@ class Problem:
     reference_class: int
     filled_share: float  # of the training rows, in a fit without a penalty
     identifiers: pa.Table | None  # of all rows, if predictions are to be written
+    training: TrainingRows
+    derived: tuple[Derived, ...]
+    source_rows: Ints  # each row's position in the source
     points: Columns  # some training rows, where one or two numeric columns can be drawn
 
     def folds(self) -> Iterator[Fold]:
@@ -89,6 +94,9 @@ def prepare(table: Table, config: Config) -> Problem:
         identifiers=with_carried(identifiers, {"row": table.positions})
         if config.predictions
         else None,
+        training=training_rows(table, final.encoder, partition.train),
+        derived=tuple(made for name, made in table.derived.items() if name in final.encoder.inputs),
+        source_rows=table.source_rows,
         points=_points(table, final.encoder, partition.train),
     )
 
@@ -125,7 +133,7 @@ def _fold(table: Table, config: Config, train: Ints, val: Ints) -> Fold:
 
 
 def _points(table: Table, encoder: Encoder, rows: Ints) -> Columns:
-    if len(encoder.inputs) > 2:
+    if len(encoder.inputs) > 2 or table.derived.keys() & encoder.inputs:
         return {}
     rows = rows[thinned(len(rows), _DRAWN_POINTS)]
     points = {"label": table.labels[rows].tolist()}

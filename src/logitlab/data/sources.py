@@ -37,6 +37,7 @@ def settings_for(kind: type[T], config: Config) -> T:
     """The `dataset.` and `split.` settings that `kind` has fields for."""
     given: Tree = vars(config.dataset) | vars(config.split)  # not a data function's arguments
     given |= {"expected": (config.dataset.target or "",), "group": config.split.grouping}
+    given["enriched"] = config.features.kind == "auto"
     return kind(**{part.name: given[part.name] for part in fields(kind) if part.name in given})
 
 

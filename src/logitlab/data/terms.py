@@ -1,6 +1,8 @@
 """Choosing and fitting a model's terms, on training rows only."""
 
 import itertools
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,8 @@ from ..tables.cells import find_columns
 from ..tables.labels import level_key
 from ..tables.table import Table
 from ..tables.words import BLANK_LEVEL, DOUBTFUL_BLANKS, OTHER_LEVEL
+from .auto.knots import Spread
+from .auto.vocabulary import fit_words
 from .extremes import Extremes, find_extremes
 from .near_duplicates import find_differences
 
@@ -33,34 +37,50 @@ MISSING_ROWS = 10  # the fewest that earn a term of their own; in a small table,
 
 
 def fit_terms(table: Table, rows: Ints, config: Config) -> Encoder:
-    """Numbers, then categories, then pairs. A constant column gets no term."""
-    columns, labels = table.values, table.labels[rows]
+    """Numbers, then categories and texts, then pairs. A constant column gets no term."""
     fewest = config.dataset.min_level_rows
     if fewest == "auto":
         fewest = min(5, len(rows) // 50)
-    found = (_fit_number(name, columns[name][rows], table, config) for name in table.habits)
-    lines = list(filter(None, found))
-    differences = find_differences(lines, columns, rows)
-    terms: list[Term | None] = []
-    for line in lines:
-        values = columns[line.column][rows]
-        terms.append(differences.get(line.column, line))
-        if config.features.pieces and line.column not in differences:
-            terms.append(_fit_curve(line, values, config.features.pieces))
-        terms.append(_fit_missing(line, values, labels, config))
-    for name in (name for name in columns if name not in table.habits):
-        values = columns[name][rows]
-        terms.append(category := _fit_category(name, values, fewest, table.references.get(name)))
-        if category and not category.coded:  # a coded one has a level for them
-            terms.append(_fit_missing(category, values, labels, config))
+    terms = [*_number_terms(table, rows, config), *_word_terms(table, rows, fewest, config)]
     singles = Encoder(tuple(filter(None, terms)))
     if not singles.terms:
         raise LogitlabError(
             "Every column is constant in the training rows, or has only rare levels."
         )
     encoder = Encoder((*singles.terms, *_pairs(singles.inputs, table, config)))
+    if config.features.kind == "auto":
+        from .auto.choice import choose_terms  # scipy's solvers are slow to import
+
+        _check_size(encoder, len(table.labels))
+        encoder = choose_terms(encoder.terms, table, rows)
     _check_size(encoder, len(table.labels))
     return encoder
+
+
+def _number_terms(table: Table, rows: Ints, config: Config) -> Iterator[Term | None]:
+    columns, labels = table.values, table.labels[rows]
+    found = (_fit_number(name, columns[name][rows], table, config) for name in table.habits)
+    lines = list(filter(None, found))
+    own = [line for line in lines if line.column not in table.derived]
+    differences = find_differences(own, columns, rows)
+    for line in lines:
+        values = columns[line.column][rows]
+        yield differences.get(line.column, line)
+        if config.features.pieces and line.column not in differences:
+            yield _fit_curve(line, values, config.features.pieces)
+        yield _fit_missing(line, values, labels, config)
+
+
+def _word_terms(table: Table, rows: Ints, fewest: int, config: Config) -> Iterator[Term | None]:
+    for name in (name for name in table.values if name not in table.habits):
+        values = table.values[name][rows]
+        term: Input | None
+        if name in table.texts:
+            yield (term := fit_words(name, values, fewest))
+        else:
+            yield (term := _fit_category(name, values, fewest, table.references.get(name)))
+        if term and not isinstance(term, Levels):  # which has a level for them
+            yield _fit_missing(term, values, table.labels[rows], config)
 
 
 def _pairs(inputs: dict[str, Input], table: Table, config: Config) -> list[Pair]:
@@ -79,14 +99,15 @@ def _check_size(encoder: Encoder, rows: int) -> None:
             f"The encoded table has {encoder.width:,} columns, and the limit is "
             f"{limits.ENCODED_COLUMNS:,}. Drop {widest.name!r}, or raise dataset.min_level_rows."
         )
-    limits.check_memory(8 * rows * encoder.dense_width, "The encoded table")
+    limits.check_memory(rows * encoder.row_bytes, "The encoded table")
 
 
 def _fit_number(name: str, values: Floats, table: Table, config: Config) -> Number | None:
     ordered = np.sort(values[~np.isnan(values)])
     if not len(ordered):
         return None
-    extremes = find_extremes(ordered) if config.dataset.extremes == "auto" else Extremes()
+    has_extremes = config.dataset.extremes == "auto" and name not in table.derived
+    extremes = find_extremes(ordered) if has_extremes else Extremes()
     values, ordered = (
         without_extremes(v, extremes.bounds, extremes.codes) for v in (values, ordered)
     )
@@ -96,7 +117,7 @@ def _fit_number(name: str, values: Floats, table: Table, config: Config) -> Numb
     if high - low <= ROUNDING * max(-low, high) or not scale:
         return None
     is_two_valued = ordered[np.searchsorted(ordered, low, "right")] == high
-    return Number(
+    line = Number(
         name,
         fill,
         center,
@@ -107,6 +128,11 @@ def _fit_number(name: str, values: Floats, table: Table, config: Config) -> Numb
         two_values=(low, high) if is_two_valued else None,
         habits=table.habits[name],
     )
+    # Between two dates there are others, and beyond them too.
+    is_step = is_two_valued and not (name in table.derived and table.derived[name].habits)
+    if config.features.kind != "auto" or is_step:
+        return line
+    return Spread(replace(line, two_values=None), values).clipped_line()
 
 
 def _standardising(values: Floats, ordered: Floats) -> tuple[float, float, float]:

@@ -80,6 +80,8 @@ def coefficients_of(
 
 
 def _meaning(config: Config, problem: Problem) -> str:
+    if config.features.kind == "auto":
+        return "Intervals are approximate, since these rows also chose the terms and penalties."
     if config.model.penalised:
         return (
             "Intervals are approximate, since the L2 penalty shrinks the coefficients. For "
@@ -108,9 +110,11 @@ def _why_no_intervals(
     config: Config, problem: Problem, converged: bool, values: Floats, inference: Inference
 ) -> str:
     at_optimum = converged and is_at_optimum(values, inference)
+    is_chosen = config.features.kind == "auto"
     reasons = [
         (config.has_own_objective, "they hold only for the logistic loss, as logitlab fits it"),
         (config.model.l1, "the L1 penalty selects terms, which makes them too narrow"),
+        (is_chosen and not config.model.penalised, "the terms were chosen on these same rows"),
         (config.balance != "none", "balancing changes how much each row counts"),
         (problem.final.train.groups is not None, "the rows of a group are not independent"),
         (inference.errors is None, "the model has too many weights"),

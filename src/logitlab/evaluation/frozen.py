@@ -16,7 +16,7 @@ from ..tables.reader import Source
 from ..tables.table import find_target
 from .assessment import assess
 from .results import Assessment, metrics_of
-from .scores import Scored, score
+from .scores import Scored
 from .verdict import score_sentence
 
 
@@ -34,13 +34,13 @@ def evaluate_frozen(
     """`target` names the column of labels, if that is not as in training."""
     model, tally, digest = predictor.model, Tally(), hashlib.sha256()
     chunks = []
-    for cells, rows in predictor.read(source, reading, tally):
+    for cells, _, logits in predictor.read(source, reading, tally):
         limits.check_memory(40 * tally.rows * len(model.classes), "Evaluating all rows at once")
         column = find_target(target or model.target, cells.names, "--target")
-        labels, design = _labels(cells, column, model.classes), model.encoder.encode(rows)
-        labelled = np.flatnonzero(labels >= 0)
-        chunks.append(score(model, design.take(labelled), labels[labelled]))
-        for part in (labels, design.dense, design.codes):
+        labels = _labels(cells, column, model.classes)
+        known = logits[:, labels >= 0]
+        chunks.append(Scored(labels[labels >= 0], known, model.decide(known)))
+        for part in (labels, logits):
             digest.update(part.tobytes())
     scored = Scored.joined(chunks)
     if not (count := len(scored.labels)):

@@ -1,12 +1,14 @@
 """All that is known about a finished trial, as plain data. It is stored as results.json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..base.formats import JsonFormat
 from ..base.types import Columns, Curves
 from ..data.facts import Facts
 
 COEFFICIENTS_CSV = "coefficients.csv"
+TERMS_CSV = "terms.csv"
+DRAWN_TERMS = 36
 SUMMARY_PNG = "summary.png"
 SCORE_NAMES = {
     "accuracy": "accuracy",
@@ -68,9 +70,11 @@ class Results:
     coefficients: Coefficients
     points: Columns  # some training rows, where one or two numeric columns can be drawn
     minimised: tuple[str, ...] = ()  # the user's metrics of which less is better
+    terms: Columns = field(default_factory=dict)  # as in terms.csv
+    bands: dict[str, Line] = field(default_factory=dict)  # standard errors along an effect
 
 
-RESULTS_JSON = JsonFormat("results.json", Results, [dict])  # version 1 had the same fields
+RESULTS_JSON = JsonFormat("results.json", Results, [dict])  # version 2 only adds fields
 
 
 def metric_name(split: str, score: str) -> str:

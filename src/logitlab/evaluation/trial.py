@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..base.types import CONVERGED_GAP, Columns
+from ..base.wording import listing
 from ..config.schema import Config, Costs
 from ..data.problem import Part, Problem
 from ..model.fitted import Model
@@ -16,6 +17,7 @@ from .coefficients import MOST_FILLED, coefficients_of, is_at_optimum, strongest
 from .own_metrics import minimised, own_scores
 from .results import SCORE_NAMES, Assessment, Results, Training, metric_name, metrics_of
 from .scores import Scored, score
+from .terms import bands, term_table
 from .verdict import convergence_sentence, cost_sentence, fit_notes, fit_warnings, score_sentence
 
 _ROWS = {"test": "test", "val": "validation", "cv": "out-of-fold", "train": "training"}
@@ -41,6 +43,7 @@ def evaluate(
     assessment = _assess(split, scored, model, problem, by_fold)
     training = _training(config, fit)
     coefficients = coefficients_of(model, config, problem, training, inference)
+    terms = term_table(model, problem.final.train.design, inference)
 
     metrics = {
         "data/rows": sum(facts.class_rows),
@@ -57,6 +60,8 @@ def evaluate(
         **{f"fit/{name}": value for name, value in coefficients.statistics.items()},
     }
     notes = [*facts.notes, *fit_notes(model, config, inference)]
+    if config.features.kind == "auto":
+        notes.append(f"The most important terms: {listing(terms['term'], 6)}.")
     is_exact = is_at_optimum(coefficients.table["coefficient"], inference)
     if own := {k: v for k, v in metrics.items() if k.partition("/")[2] in config.metrics}:
         notes.append(f"Your metrics: {', '.join(f'{name} {v:.4g}' for name, v in own.items())}.")
@@ -82,6 +87,8 @@ def evaluate(
         coefficients=replace(coefficients, table=strongest(coefficients.table)),
         points=problem.points,
         minimised=minimised(config, val or scored),
+        terms=terms,
+        bands=bands(model, terms, inference) if any(coefficients.table["interval"]) else {},
     )
     held_out = [(fold.held_out, scored) for fold, scored in zip(validators, by_fold)]
     return Evaluation(results, coefficients.table, test, held_out)

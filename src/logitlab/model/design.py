@@ -1,6 +1,7 @@
 """Encoded rows, and the arithmetic that takes them to probabilities."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,23 @@ class Design:
     # slots x rows. A code stands for a one-hot row, and is a position among all the levels.
     codes: Ints = field(default_factory=lambda: np.empty((0, 0), np.int32))
     levels: int = 0
+    values: Floats | None = None  # what stands at each code, if not 1
 
     def __len__(self) -> int:
         return self.dense.shape[0]
 
     def take(self, rows: Ints) -> "Design":
-        return Design(self.dense[rows], self.codes.take(rows, axis=1), self.levels)
+        values = None if self.values is None else self.values.take(rows, axis=1)
+        return Design(self.dense[rows], self.codes.take(rows, axis=1), self.levels, values)
+
+    def sparse_levels(self) -> Any:
+        """The columns that the codes stand for, as levels x rows."""
+        import scipy.sparse  # which `predict` does without
+
+        values = np.ones(self.codes.shape) if self.values is None else self.values
+        slots, rows = np.nonzero(values)
+        entries = values[slots, rows], (self.codes[slots, rows], rows)
+        return scipy.sparse.csr_array(entries, (self.levels, len(self)))
 
     def logits(self, weights: Floats) -> Floats:
         """outputs x width -> classes x rows. Of a binary model's classes, the first has 0."""
@@ -28,8 +40,9 @@ class Design:
             weights = np.vstack([np.zeros_like(weights), weights])
         first_level = 1 + self.dense.shape[1]
         logits = weights[:, :1] + weights[:, 1:first_level] @ self.dense.T
-        for codes in self.codes:
-            logits += weights[:, first_level:].take(codes, axis=1)
+        for slot, codes in enumerate(self.codes):
+            found = weights[:, first_level:].take(codes, axis=1)
+            logits += found if self.values is None else found * self.values[slot]
         return logits
 
 

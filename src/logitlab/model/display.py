@@ -12,7 +12,7 @@ _SHOWN_TERMS = 30
 
 
 def model_sentence(model: Model) -> str:
-    inputs = model.encoder.inputs
+    inputs = model.pruned.sources
     cut = (
         ""
         if model.threshold is None

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..base.arrays import Ints
+from ..base.arrays import Floats, Ints
+from ..base.batching import grouped
 from .design import Design
-from .terms.term import ByColumn, Input, Term
+from .terms.term import ByColumn, Input, Sparse, Term
 
 _BLOCK_CELLS = 1 << 20
 _FEWEST_BLOCK_ROWS = 4_096  # each term has a fixed cost for each block
@@ -16,6 +17,7 @@ _FEWEST_BLOCK_ROWS = 4_096  # each term has a fixed cost for each block
 @dataclass(frozen=True)
 class Encoder:
     terms: tuple[Term, ...]
+    penalties: tuple[float, ...] = ()  # each term's factor on the ridge, if they are not all 1
 
     @cached_property
     def inputs(self) -> dict[str, Input]:
@@ -36,6 +38,12 @@ class Encoder:
         return blocks
 
     @cached_property
+    def places(self) -> dict[str, Ints]:
+        """Where the weights of the terms of each name lie, in the order of the terms."""
+        groups = grouped(zip(self.terms, self.blocks), lambda pair: pair[0].name)
+        return {same[0][0].name: np.r_[*(block for _, block in same)] for same in groups}
+
+    @cached_property
     def dense_width(self) -> int:
         return sum(term.width for term in self.terms if not term.coded)
 
@@ -43,22 +51,42 @@ class Encoder:
     def width(self) -> int:
         return 1 + sum(term.width for term in self.terms)
 
+    @cached_property
+    def slots(self) -> int:
+        return sum(term.slots for term in self.terms)
+
+    @property
+    def row_bytes(self) -> int:
+        return 8 * self.dense_width + 12 * sum(t.slots for t in self.terms if t.slots > 1)
+
+    @cached_property
+    def penalty_scales(self) -> Floats:
+        """What each weight is multiplied by before it is penalised."""
+        scales = np.ones(self.width)
+        for block, factor in zip(self.blocks, self.penalties):
+            scales[block] = np.sqrt(factor)
+        return scales
+
     def encode(self, columns: ByColumn, rows: Ints | None = None) -> Design:
         """`rows` of the columns, or all. They are taken in blocks, so no whole copy is made."""
         count = len(columns[next(iter(self.inputs))] if rows is None else rows)
         first_level = 1 + self.dense_width
         dense = np.empty((count, self.dense_width))
-        codes = np.empty((sum(term.coded for term in self.terms), count), np.int32)
+        codes, values = np.empty((self.slots, count), np.int32), None
         size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // (first_level + len(codes)))
         for span in (slice(start, start + size) for start in range(0, count, size)):
             part = {
                 name: columns[name][span if rows is None else rows[span]] for name in self.inputs
             }
-            by_column, slots = np.empty((first_level, len(dense[span]))), iter(codes)
+            by_column, own = np.empty((first_level, len(dense[span]))), slice(0, 0)
             for term, block in zip(self.terms, self.blocks):
+                encoded, own = term.encode(part), slice(own.stop, own.stop + term.slots)
+                if isinstance(encoded, Sparse):
+                    values = np.ones(codes.shape) if values is None else values
+                    encoded, values[own, span] = encoded
                 if term.coded:
-                    next(slots)[span] = term.encode(part) + (block.start - first_level)
+                    codes[own, span] = encoded + (block.start - first_level)
                 else:
-                    by_column[block] = term.encode(part)
+                    by_column[block] = encoded
             dense[span] = by_column[1:].T
-        return Design(dense, codes, self.width - first_level)
+        return Design(dense, codes, self.width - first_level, values)

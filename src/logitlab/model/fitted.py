@@ -1,7 +1,7 @@
 """A fitted model: an intercept plus a sum of terms, for each output."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -13,15 +13,25 @@ from ..base import limits
 from ..base.arrays import Floats, Ints
 from ..base.batching import grouped
 from ..tables.columns import Column
+from ..tables.derived import Derived
 from .design import Design, softmax
+from .distribution import Distribution
 from .encoder import Encoder
-from .terms.term import AnyTerm, ByColumn
+from .terms.term import AnyTerm, ByColumn, Grid, Input
 
 
 @dataclass(frozen=True)
 class FittedTerm:
     term: AnyTerm
     weights: tuple[tuple[float, ...], ...]  # outputs x the term's width
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """What new rows are compared with."""
+
+    distributions: dict[str, Distribution] = field(default_factory=dict)
+    mean_probabilities: tuple[float, ...] = ()
 
 
 @with_config(ConfigDict(allow_inf_nan=False))
@@ -36,6 +46,8 @@ class Model:
     blanks: tuple[str, ...]  # the user's own words for a missing value
     intercepts: tuple[float, ...]
     terms: tuple[FittedTerm, ...]
+    derived: tuple[Derived, ...] = ()  # columns that are made from the table's
+    training: TrainingRows = TrainingRows()
 
     def __post_init__(self) -> None:
         count = len(self.classes)
@@ -45,6 +57,7 @@ class Model:
             and (count == 2 or (self.family == "multinomial" and self.threshold is None))
             and (self.threshold is None or 0 <= self.threshold <= 1)
             and len(self.intercepts) == outputs
+            and len(self.training.mean_probabilities) in (0, count)
             and all(list(map(len, t.weights)) == [t.term.width] * outputs for t in self.terms)
             and 0 < len(self.terms) == len({(t.term.kind, t.term.name) for t in self.terms})
             # Two terms may read one column only in the same way.
@@ -63,6 +76,23 @@ class Model:
     @cached_property
     def weights(self) -> Floats:
         return _laid_out(self.encoder, self.intercepts, self.terms)
+
+    @cached_property
+    def pruned(self) -> "Model":
+        """Without the terms that an L1 penalty or redundancy has left at zero."""
+        terms = tuple(fitted for fitted in self.terms if np.any(fitted.weights)) or self.terms[:1]
+        return self if len(terms) == len(self.terms) else replace(self, terms=terms)
+
+    @cached_property
+    def made(self) -> dict[str, Derived]:
+        """The derived columns that its terms read."""
+        return {made.name: made for made in self.derived if made.name in self.encoder.inputs}
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The table's columns that its terms need."""
+        found = (self.made[n].sources if n in self.made else (n,) for n in self.encoder.inputs)
+        return list(dict.fromkeys(name for names in found for name in names))
 
     def logits(self, design: Design) -> Floats:
         """classes x rows"""
@@ -93,6 +123,25 @@ class Effect:
         encoder = Encoder(tuple(fitted.term for fitted in terms))
         average = np.sum([np.array(t.weights) @ t.term.means for t in terms], axis=0)
         return cls(encoder, _laid_out(encoder, -average, terms))
+
+    @property
+    def axes(self) -> tuple[Input, ...]:
+        """What it is drawn against."""
+        return self.encoder.terms[0].axes
+
+    def grid(self, distributions: Mapping[str, Distribution]) -> Grid:
+        """Along its first axis. Numbers run through its knots, over the bulk of the rows."""
+        axis = self.axes[0]
+        grid = axis.grid(distribution := distributions.get(axis.column))
+        if grid.labels:
+            return grid
+        knots = [knot for term in self.encoder.terms for knot in term.knots]
+        values = np.union1d(grid.values, [*knots, *(distribution.edges if distribution else ())])
+        if knots:
+            values = values.clip(min(knots), max(knots))
+        if distribution:  # a long tail would squeeze all else into a corner
+            values = values.clip(distribution.edges[0], distribution.edges[-1])
+        return Grid(np.unique(values))
 
     def logits(self, rows: ByColumn) -> Floats:
         return self.encoder.encode(rows).logits(self.weights)

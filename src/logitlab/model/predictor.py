@@ -25,9 +25,11 @@ from ..tables.cells import (
     find_columns,
     match_names,
 )
+from ..tables.derived import read_derived
 from ..tables.reader import Source, read_chunks
 from .design import softmax
 from .display import model_html, model_sentence
+from .drift import Drift
 from .fitted import Model
 from .stored import MODEL_JSON
 from .terms.term import ByColumn
@@ -45,6 +47,7 @@ class Tally:
     last_position: int = 0
     notes: dict[str, None] = field(default_factory=dict)
     surprises: dict[str, Counter[str]] = field(default_factory=dict)  # rows by why and by column
+    drift: Drift | None = None
 
     def count(self, column: str, surprises: dict[str, int]) -> None:
         for why, rows in surprises.items():
@@ -55,7 +58,7 @@ class Tally:
         for why, counts in self.surprises.items():
             if found := [f"{column} ({rows:,})" for column, rows in counts.items() if rows]:
                 lines.append(f"{why}: {listing(found)}.")
-        return lines
+        return lines + (self.drift.lines() if self.drift else [])
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +74,7 @@ class Predictor:
     def predict(self, data: Any, explain: bool = False) -> pd.DataFrame:
         """Score a DataFrame, a file, or anything that `pd.DataFrame` takes. The index is kept.
 
-        The result's `attrs["notes"]` counts the missing values and unseen levels.
+        The result's `attrs["notes"]` counts the missing values and unseen levels, and names drift.
         """
         source = data if isinstance(data, str | Path | pd.DataFrame) else _as_frame(data)
         tally = Tally()
@@ -107,12 +110,11 @@ class Predictor:
     ) -> Iterator[pa.Table]:
         """Chunks of the input's identifiers and kept columns, with their predictions."""
         identifiers = [column.name for column in self.model.columns if column.kind == "identifier"]
-        for cells, rows in self.read(source, reading, tally):
+        for cells, rows, logits in self.read(source, reading, tally):
             kept = (
                 cells.names if list(keep) == ["all"] else find_columns(keep, cells.names, "--keep")
             )
             carried = [*match_names(identifiers, cells.names).values(), *kept]
-            logits = self.model.logits(self.model.encoder.encode(rows))
             predicted = self.model.decide(logits)
             tally.events += int((predicted == 1).sum())
             columns = prediction_columns(self.classes, logits, predicted)
@@ -126,31 +128,28 @@ class Predictor:
 
     def read(
         self, source: Source, reading: Reading, tally: Tally
-    ) -> Iterator[tuple[Cells, ByColumn]]:
-        """Chunks of the source, each with the values of the columns that the model needs."""
-        encoder = self.model.encoder
+    ) -> Iterator[tuple[Cells, ByColumn, Floats]]:
+        """Chunks of the source, each with the values that the model needs and their logits."""
+        model = self.model.pruned
+        encoder, tally.drift = model.encoder, Drift(model)
         reading = replace(
-            reading, blanks=self.model.blanks + reading.blanks, expected=tuple(encoder.inputs)
+            reading, blanks=model.blanks + reading.blanks, expected=tuple(model.sources)
         )
-        size = max(
-            1, _CHUNK_CELLS // (encoder.dense_width + len(encoder.terms) + 4 * len(self.classes))
-        )
+        row_cells = encoder.dense_width + 2 * encoder.slots + 4 * len(self.classes)
+        size = max(1, _CHUNK_CELLS // row_cells)
         for chunk in read_chunks(source, reading):
             cells = self._named(chunk, tally)
-            found = match_names(list(encoder.inputs), cells.names)
-            if missing := [repr(name) for name in encoder.inputs if name not in found]:
-                raise LogitlabError(
-                    f"The model needs {counted(len(missing), 'column')} that the table lacks: "
-                    f"{listing(missing)}. The table has {listing(cells.names)}."
-                )
-            values = {name: term.read(cells, found[name]) for name, term in encoder.inputs.items()}
+            values = _values_in(cells, model)
             for name, term in encoder.inputs.items():
                 tally.count(name, term.surprises(values))
             tally.rows += cells.table.num_rows
             tally.last_position = int(cells.positions[-1])
             for start in range(0, cells.table.num_rows, size):
                 span = slice(start, start + size)
-                yield cells.keep(span), {name: column[span] for name, column in values.items()}
+                rows = {name: column[span] for name, column in values.items()}
+                logits = model.logits(encoder.encode(rows))
+                tally.drift.add(rows, softmax(logits))
+                yield cells.keep(span), rows, logits
 
     def _named(self, cells: Cells, tally: Tally) -> Cells:
         """Give a table without a header the training table's names, where their count is clear."""
@@ -161,7 +160,8 @@ class Predictor:
         layouts = [
             [column.name for column in columns],
             [column.name for column in columns if column.kind != "target"],
-            [column.name for column in columns if column.name in self.model.encoder.inputs],
+            [column.name for column in columns if column.name in self.model.sources],
+            [column.name for column in columns if column.name in self.model.pruned.sources],
         ]
         for names in layouts:
             if len(names) == len(cells.names):
@@ -177,22 +177,40 @@ class Predictor:
         towards = np.ones_like(predicted) if len(self.classes) == 2 else predicted
         contributions = {
             name: effect.contributions(rows)[towards, np.arange(len(towards))]
-            for name, effect in self.model.effects.items()
+            for name, effect in self.model.pruned.effects.items()
         }
         names, sizes = pa.array(list(contributions)), np.array(list(contributions.values()))
-        found = match_names(list(contributions), cells.names)  # an interaction has no one value
-        values = [
-            as_text(cells.table[found[name]]).cast(pa.string())
-            if name in found
-            else pa.scalar(None, pa.string())
-            for name in contributions
-        ]
+        found = match_names(list(contributions), cells.names)
+
+        def shown(name: str) -> Any:
+            if name in found:
+                return as_text(cells.table[found[name]]).cast(pa.string())
+            if name in rows:  # a derived column
+                values = (
+                    rows[name] if isinstance(rows[name], pd.Categorical) else rows[name].round(2)
+                )
+                return pa.array(values, from_pandas=True).cast(pa.string())
+            return pa.scalar(None, pa.string())  # an interaction has no one value
+
+        values = list(map(shown, contributions))
         columns = {}
         for rank, strongest in enumerate(np.argsort(-np.abs(sizes), axis=0)[:REASONS], 1):
             columns[f"reason_{rank}"] = names.take(strongest)
             columns[f"value_{rank}"] = pc.choose(strongest, *values)
             columns[f"push_{rank}"] = np.take_along_axis(sizes, strongest[None], 0)[0].round(4)
         return columns
+
+
+def _values_in(cells: Cells, model: Model) -> dict[str, Any]:
+    found = match_names(model.sources, cells.names)
+    if missing := [repr(name) for name in model.sources if name not in found]:
+        raise LogitlabError(
+            f"The model needs {counted(len(missing), 'column')} that the table lacks: "
+            f"{listing(missing)}. The table has {listing(cells.names)}."
+        )
+    values = read_derived(list(model.made.values()), cells, found)
+    inputs = model.encoder.inputs
+    return values | {n: term.read(cells, found[n]) for n, term in inputs.items() if n not in values}
 
 
 def _as_frame(data: Any) -> pd.DataFrame:

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..base.types import Columns, Files
-from ..data.problem import Problem
-from ..evaluation.paired import TEST_SCORES, pack
-from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, SUMMARY_PNG, Assessment
+from ..data.problem import Part, Problem
+from ..evaluation.paired import TEST_SCORES, HeldOut, pack
+from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, SUMMARY_PNG, TERMS_CSV, Assessment
+from ..evaluation.scores import Scored
 from ..evaluation.trial import Evaluation
 from ..model.fitted import Model
 from ..model.predictor import prediction_columns, with_carried
@@ -31,11 +32,20 @@ def trained_files(model: Model, evaluation: Evaluation, problem: Problem) -> Fil
         MODEL_JSON.name: MODEL_JSON.write(model),
         RESULTS_JSON.name: RESULTS_JSON.write(results),
         COEFFICIENTS_CSV: csv_bytes(evaluation.coefficients),
+        TERMS_CSV: csv_bytes(results.terms),
         **_assessment_files(results.assessment, curve_charts(results.training)),
     }
-    if evaluation.test and problem.test:
-        files[TEST_SCORES] = pack(evaluation.test, problem.test.groups)
+    tested = [(problem.test, evaluation.test)] if evaluation.test and problem.test else []
+    if parts := tested or evaluation.folds:
+        files[TEST_SCORES] = pack(_held_out(parts, problem))
     return files
+
+
+def _held_out(parts: Sequence[tuple[Part, Scored]], problem: Problem) -> HeldOut:
+    rows = problem.source_rows[np.concatenate([part.rows for part, _ in parts])]
+    groups = [part.groups for part, _ in parts if part.groups is not None]
+    scored = Scored.joined([scored for _, scored in parts])
+    return HeldOut(scored, np.concatenate(groups) if groups else None, rows)
 
 
 def frozen_files(model: Model, assessment: Assessment) -> Files:

@@ -1,4 +1,4 @@
-"""Charts of what a model has learnt."""
+"""A model of one or two numbers, drawn over its training rows."""
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from ..model.fitted import Model
 from .charts import Chart, Series, colour, number_axis
 
 _GRID = 90
-_MOST_EFFECTS = 30
 
 
 def data_charts(model: Model, points: Columns) -> list[Chart]:
@@ -66,32 +65,3 @@ def _region(inside: np.ndarray, xs: Floats, ys: Floats, shade: str) -> Series:
             x += [xs[0], left, right, right, left, left]
             y += [ys[0], ys[row], ys[row], ys[row + 1], ys[row + 1], ys[row]]
     return Series(x, y, "", shade, "area")
-
-
-def effect_charts(model: Model) -> list[Chart]:
-    """Each curved column's share of the log odds, the strongest first."""
-    count = len(model.classes)
-    effects = []
-    for term in model.encoder.terms:
-        if term.knots:
-            rows = model.effects[term.name].logits({term.name: np.array(term.knots)})
-            rows = rows[1:] - rows[0] if count == 2 else rows - rows.mean(axis=0)
-            effects.append((term, rows))
-    effects = sorted(effects, key=lambda effect: -np.ptp(effect[1]))[:_MOST_EFFECTS]
-    if not effects:
-        return []
-    extremes = [value for _, rows in effects for value in (rows.min(), rows.max())]
-    shared = number_axis("change in log odds", extremes)
-    names = [shorten(name, 24) if 2 < count <= 10 else "" for name in model.classes]
-    return [
-        Chart(
-            shorten(term.name, 44),
-            number_axis("", term.knots),
-            shared,
-            [
-                Series(term.knots, row.tolist(), names[k], colour(k), "marked")
-                for k, row in enumerate(rows)
-            ],
-        )
-        for term, rows in effects
-    ]

@@ -6,11 +6,13 @@ from typing import Any
 
 from ..base.types import Columns
 from ..base.wording import shorten
+from ..evaluation.coefficients import REPORTED_TERMS
 from ..evaluation.results import SCORE_NAMES, Results, cross_validated, interval_text
 from ..model.fitted import Model
 from . import run_charts
-from .model_charts import data_charts, effect_charts
+from .model_charts import data_charts
 from .pages import render
+from .pictures import pictures_of
 from .wording import column_lines, data_line
 
 _FOREST_ROWS = 25
@@ -32,7 +34,8 @@ def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes
     charts = [run_charts.roc_chart, run_charts.precision_recall_chart, run_charts.calibration_chart]
     if assessment.lift:
         charts.append(run_charts.gains_chart)
-    terms = _records(results.coefficients.table)
+    drawn = {term.name for term in model.encoder.terms if term.only_drawn}
+    terms = [row for row in _records(results.coefficients.table) if row["column"] not in drawn]
     training = results.training
     unconverged = not training.converged or (
         training.gap is None and not training.has_own_objective
@@ -63,7 +66,11 @@ def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes
         lift=_records(assessment.lift),
         terms=terms,
         forest=_forest(terms, model),
-        effects=effect_charts(model),
+        against=results.coefficients.table["against"][0],
+        is_cut=len(results.coefficients.table["term"]) == REPORTED_TERMS,
+        has_drawn=bool(drawn),
+        ranked=_records(results.terms),
+        pictures=pictures_of(model, results),
         data_charts=data_charts(model, results.points),
     )
 

@@ -17,15 +17,17 @@ def data_line(facts: Facts) -> str:
 
 
 def column_lines(columns: Sequence[Column], most: int = 8) -> list[str]:
-    def named(*kinds: str) -> list[str]:
-        return [
-            f"{c.name} ({c.reason})" if c.reason else c.name for c in columns if c.kind in kinds
-        ]
+    def named(kind: str) -> list[str]:
+        used = (c for c in columns if c.kind == kind and not is_left_out(c))
+        return [f"{c.name} ({c.reason})" if c.reason else c.name for c in used]
+
+    def is_left_out(column: Column) -> bool:
+        return column.kind not in ("number", "category", "target") and not column.fitted
 
     left_out = [
         c.name + ("" if c.kind == "unused" else f" ({c.kind}: {c.reason})")
-        for c in sorted(columns, key=lambda column: column.kind == "unused")
-        if c.kind not in ("number", "category", "target")
+        for c in sorted(filter(is_left_out, columns), key=lambda column: column.kind == "unused")
     ]
-    groups = {"Numbers": named("number"), "Categories": named("category"), "Left out": left_out}
+    kinds = {"Numbers": "number", "Categories": "category", "Dates": "date", "Text": "text"}
+    groups = {title: named(kind) for title, kind in kinds.items()} | {"Left out": left_out}
     return [f"{title}: {listing(names, most, 90)}." for title, names in groups.items() if names]

@@ -63,7 +63,8 @@ def run_name(plan: Plan) -> str:
     config = plan.trials[0].config
     if plan.session.tracking.name:
         return plan.session.tracking.name
-    words = [config.choices.get("experiment") or dataset_name(config)]
+    recipe = config.choices.get("experiment")
+    words = [dataset_name(config), recipe] if recipe == "auto" else [recipe or dataset_name(config)]
     if config.dataset.source == "file":  # which may be used to predict several things
         words.append(shorten(str(config.dataset.target), 30))
     words.append(config.choices["optimizer"])

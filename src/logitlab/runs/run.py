@@ -33,6 +33,10 @@ class Run:
         texts = dict.fromkeys(_TEXT_COLUMNS, str)
         return pd.read_csv(io.BytesIO(self.files[COEFFICIENTS_CSV]), converters=texts)
 
+    @property
+    def terms(self) -> pd.DataFrame:
+        return pd.DataFrame(self.results.terms)
+
     def report(self) -> bytes:
         from ..reporting.report import report_html
 

@@ -134,6 +134,8 @@ def penalty_for(objectives: Sequence["Objective"]) -> Penalty:
     by_output = strengths.repeat_interleave(family.outputs, 0)
     l2, l1 = by_output.T[:, :, None].repeat(1, 1, matrix.width)
     l2[:, 0] = l1[:, 0] = 0
+    if (scales := objectives[0].scales) is not None:
+        l2, l1 = l2 * scales.to(l2).square(), l1 * scales.to(l1)
     return Penalty(l2, l1, len(objectives))
 
 
@@ -161,6 +163,7 @@ class Objective:
     rows: Rows
     l2: float
     l1: float
+    scales: Tensor | None = None  # each column's weights are penalised at this multiple
 
     @property
     def unpenalised(self) -> bool:

@@ -32,6 +32,7 @@ class Reading:
     header: int | tuple[int, ...] | None = None  # its lines
     footer: int = 0
     sheet: str | None = None
+    day_first: bool | None = None
     blanks: tuple[str, ...] = ()
     expected: tuple[str, ...] = ()  # names that the header probably holds
     flag: str = "dataset."  # what stands before a setting's name where this user types it

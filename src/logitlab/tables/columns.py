@@ -13,6 +13,7 @@ class Column:
     name: str
     kind: Kind
     reason: str = ""
+    fitted: bool = False  # of a date or a text: terms are made of it
 
 
 PERCENTAGES = "percentages, as fractions"
@@ -25,6 +26,8 @@ CHOICES = "lists of choices"
 CASE_MATTERS = "letter case tells levels apart"
 SYNONYMS = "merged spellings such as Y and yes, or low and low."
 LONG_CODES = "distinct numbers of one length"
+ORDERS_ROWS = "orders the rows"
+NESTED = "lists or records"
 STORED_CATEGORY = "stored as a category"
 # Format version 1 read such columns otherwise, so its hash of the same file differs.
 READ_ANEW = frozenset(

@@ -1,33 +1,117 @@
-"""Recognising dates, and putting rows in order of time."""
+"""Reading dates: to put rows in order of time, and as values. Today's date plays no part."""
 
 import re
+import shlex
 import warnings
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..base.arrays import Floats
+from ..base.arrays import Floats, Mask
 from ..base.errors import LogitlabError
 from .cells import Cells, distinct_texts
 from .numbers import read_numbers
+from .words import NUMBER_BLANKS
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
     r"(?i)^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|(19|20)\d\d-[01]\d"
     rf"|\d\d?[-/ ]{_MONTH}[-/ ,]+\d{{2,4}}|{_MONTH}[ .]+\d\d?,? \d{{4}})([ t,]+\d\d?:\d\d.*)?\s*$"
 )
+_NUMERIC = r"\d\d?[-/.]\d\d?[-/.]"
+_SHORT_YEAR = rf"(?i)^({_NUMERIC}|\d\d?[-/ ]{_MONTH}[-/ ,]+)(\d\d)\b"
+_MAYBE_YEAR_FIRST = r"\d\d-\d\d-\d\d\b"
+_LATEST_SHORT_YEAR = 2049
+YEAR = 365.2425 * 86_400  # seconds
 
 
-def read_times(cells: Cells, name: str, day_first: bool | None) -> Floats:
+@dataclass(frozen=True)
+class DateHabits:
+    """How a training column spelt its dates. That settles a new cell with two readings."""
+
+    day_first: bool | None = None
+    first_year: int = 1969  # of the hundred that a year of two digits can stand for
+
+
+def read_dates(cells: Cells, name: str, trained: DateHabits | None) -> tuple[Floats, DateHabits]:
+    """Whole seconds since 1970 in UTC, or NaN; and the habits that a training column shows."""
+    day_first, first_year = None, trained.first_year if trained else None
+    if (seconds := _stored_seconds(cells.table[name])) is None:
+        distinct, rows = distinct_texts(cells.table[name])
+        texts = pd.Series(distinct.to_pandas()).str.strip()
+        blank = texts.str.lower().isin([*NUMBER_BLANKS, *map(str.lower, cells.reading.blanks)])
+        dates = texts.where(_is_date(texts) & ~blank, "")  # pandas would take `now` for one
+        first_year = first_year or _first_year(dates)
+        day_first, unclear = _order_of(dates, cells.reading.day_first, trained)
+        if unclear.any():
+            row, flag = int(unclear[rows].argmax()), cells.reading.flag
+            raise LogitlabError(
+                f"{cells.place(row, name)}: {texts[rows[row]]!r} could have its day, month and "
+                f"year in more than one order. If the year is last, set {flag}day_first=true or "
+                "false. Otherwise write dates as 2024-12-31."
+            )
+        seconds = _parsed(dates, bool(day_first), first_year or DateHabits.first_year)[rows]
+        if (strays := np.isnan(seconds) & ~blank.to_numpy()[rows]).any():
+            text = texts[rows[row := int(strays.argmax())]]
+            remedy = shlex.quote(f"{cells.reading.flag}blanks=[{text}]")
+            raise LogitlabError(
+                f"{cells.place(row, name)}: {text!r} is not a date. Correct it, or read it as "
+                f"missing with {remedy}."
+            )
+    if first_year is None:
+        known = seconds[~np.isnan(seconds)]
+        first_year = 1920 + round(np.median(known) / YEAR if len(known) else 0)
+    return np.floor(seconds), DateHabits(day_first, first_year)
+
+
+def _is_date(texts: pd.Series) -> Mask:
+    return pc.match_substring_regex(pa.array(texts), DATE).to_numpy(zero_copy_only=False)
+
+
+def _first_year(dates: pd.Series) -> int | None:
+    """Years of two digits start after the widest gap among them, so 39 to 83 stay in order."""
+    short = dates[dates.str.match(_SHORT_YEAR)].str.extract(_SHORT_YEAR)[1]
+    if not len(years := np.unique(short.astype(int))):
+        return None
+    gaps = np.diff(years, append=years[0] + 100)
+    latest = _LATEST_SHORT_YEAR - (_LATEST_SHORT_YEAR - int(years[gaps.argmax()])) % 100
+    return latest + int(gaps.max()) // 2 - 99
+
+
+def _order_of(
+    dates: pd.Series, told: bool | None, trained: DateHabits | None
+) -> tuple[bool | None, Mask]:
+    """Whether the day is first, by the user, the column or training; and the unclear cells."""
+    numeric, unclear = dates[dates.str.match(_NUMERIC)], np.zeros(len(dates), bool)
+    if told is not None or numeric.empty:
+        return told, unclear
+    parts = numeric.str.extract(r"(\d+)\D(\d+)").astype(int)
+    days_first, days_second = (parts > 12).sum()
+    order = habit = trained.day_first if trained else None
+    if days_first or days_second:
+        order = bool(days_first > days_second)
+    elif numeric.str.match(r"\d+\.").all():  # nobody writes the month first with dots
+        order = True
+    if order is None:
+        unclear[numeric.index] = parts[0] != parts[1]
+    if habit is None:
+        unclear[numeric.index] |= numeric.str.match(_MAYBE_YEAR_FIRST)
+    return order, unclear
+
+
+def read_times(cells: Cells, name: str) -> Floats:
     """A number for each row that grows with time."""
     column = cells.table[name]
-    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        times = _seconds(pd.to_datetime(column.to_pandas(), utc=True))
+    if (stored := _stored_seconds(column)) is not None:
+        times = stored
     elif (months := _months(column)) is not None:
         times = months
     elif (numbers := read_numbers(cells, name)).strays.any():
-        times = _parse(cells, name, day_first)
+        times = _times_in_order(cells, name)
     else:
         times = numbers.values
     if np.isnan(times).any():
@@ -54,24 +138,36 @@ def _seconds(stamps: pd.Series) -> Floats:
     return (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
 
 
-def _parse(cells: Cells, name: str, day_first: bool | None) -> Floats:
+def _stored_seconds(column: pa.ChunkedArray) -> Floats | None:
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        return _seconds(pd.to_datetime(column.to_pandas(date_as_object=False), utc=True))
+    return None
+
+
+def _parsed(texts: pd.Series, day_first: bool, first_year: int) -> Floats:
+    def with_century(date: re.Match[str]) -> str:
+        return f"{date[1]}{first_year + (int(date[2]) - first_year) % 100}"
+
+    if texts.str.match(_SHORT_YEAR).any():
+        texts = texts.str.replace(_SHORT_YEAR, with_century, regex=True)
+    # Year first, since pandas takes an order of day and month only as a hint.
+    swap = r"\3-\2-\1" if day_first else r"\3-\1-\2"
+    iso = texts.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", swap, regex=True)
+    stamps = pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True)
+    rest = stamps.isna() & ~iso.str.match(r"\d{4}-(1[3-9]|[2-9]\d)")
+    with warnings.catch_warnings(action="ignore"):
+        others = pd.to_datetime(iso.where(rest), format="mixed", errors="coerce", utc=True)
+    return np.where(rest, _seconds(others), _seconds(stamps))
+
+
+def _times_in_order(cells: Cells, name: str) -> Floats:
+    """It does not matter whether the day is first, unless that changes the order."""
     distinct, rows = distinct_texts(cells.table[name])
     texts = pd.Series(distinct.to_pylist()).str.strip()
-
-    def parse(day_first: bool) -> Floats:
-        # Year first, since pandas takes an order of day and month only as a hint.
-        swap = r"\3-\2-\1" if day_first else r"\3-\1-\2"
-        long = texts.str.replace(r"^(\d\d?[-/.]\d\d?[-/.])(\d\d)\b", _with_century, regex=True)
-        iso = long.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", swap, regex=True)
-        stamps = pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True)
-        rest = stamps.isna() & ~iso.str.match(r"\d{4}-(1[3-9]|[2-9]\d)")
-        with warnings.catch_warnings(action="ignore"):
-            others = pd.to_datetime(iso.where(rest), format="mixed", errors="coerce", utc=True)
-        return np.where(rest, _seconds(others), _seconds(stamps))
-
-    if day_first is not None:
-        return parse(day_first)[rows]
-    if (short := texts.str.match(r"\d\d-\d\d-\d\d\b").to_numpy()).any():
+    parse = partial(_parsed, texts, first_year=DateHabits.first_year)
+    if cells.reading.day_first is not None:
+        return parse(cells.reading.day_first)[rows]
+    if (short := texts.str.match(_MAYBE_YEAR_FIRST).to_numpy()).any():
         row = int(short[rows].argmax())
         raise LogitlabError(
             f"{cells.place(row, name)}: {texts[rows[row]]!r} could start with the year. Write "
@@ -88,7 +184,3 @@ def _parse(cells: Cells, name: str, day_first: bool | None) -> Floats:
                 "false."
             )
     return first[rows]
-
-
-def _with_century(date: re.Match[str]) -> str:
-    return f"{date[1]}{19 if int(date[2]) >= 69 else 20}{date[2]}"

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ..base.arrays import Floats
 from ..base.errors import LogitlabError
 from .cells import Cells, as_text, is_text
-from .columns import CHOICES, LONG_CODES, STORED_CATEGORY, TICK_BOX, Column, Kind
+from .columns import CHOICES, LONG_CODES, NESTED, STORED_CATEGORY, TICK_BOX, Column, Kind
 from .dates import DATE
 from .labels import LevelIndex, read_levels
 from .numbers import Numbers, read_numbers, refuse_strays
@@ -70,7 +70,7 @@ def _in_stored_order(levels: pd.Categorical, column: pa.ChunkedArray) -> pd.Cate
 def _decide(cells: Cells, name: str) -> tuple[Kind, str, Numbers | None]:
     column = cells.table[name]
     if pa.types.is_nested(column.type):
-        return "text", "lists or records", None
+        return "text", NESTED, None
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return "date", "stored as dates", None
     if pa.types.is_boolean(column.type):

@@ -17,8 +17,10 @@ from ..base.errors import LogitlabError
 from ..base.wording import counted, listing
 from .cells import Cells, as_text, find_columns, match_names
 from .classes import order_classes
-from .columns import READ_ANEW, Column, Kind
+from .columns import ORDERS_ROWS, READ_ANEW, Column, Kind
 from .dates import read_times
+from .derived import Derived
+from .enriching import Enriched, enrich
 from .kinds import Values, read_column
 from .labels import find_level, level_key, natural_order, read_levels
 from .numbers import Habits, Numbers
@@ -41,15 +43,17 @@ class Roles:
     reference: dict[str, str]
     missing: str
     zero_is_blank: tuple[str, ...]
-    day_first: bool | None
     group: str | None  # or auto
     time: str | None
+    enriched: bool  # dates, texts and multi-select answers are fitted too
 
 
 @dataclass(frozen=True)
 class Table:
     features: pd.DataFrame  # float64 and categorical columns
     habits: dict[str, Habits]  # of the numeric ones
+    derived: dict[str, Derived]  # those made from other columns
+    texts: frozenset[str]  # those whose levels are free text
     labels: Ints
     classes: tuple[str, ...]
     target: str
@@ -108,9 +112,18 @@ def build_table(cells: Cells, roles: Roles) -> Table:
     zeros = frozenset(find_columns(roles.zero_is_blank, cells.names, "dataset.zero_is_blank"))
     for name in zeros.intersection(habits):
         values[name] = np.where(values[name] == 0, np.nan, values[name])
+    extra = Enriched(columns, values, {}, frozenset())
+    if roles.enriched:
+        extra = enrich(cells, columns, values)
+    columns, values = extra.columns, extra.values
+    habits |= {name: Habits() for name in extra.derived if isinstance(values[name], np.ndarray)}
     if not values:
         left_out = listing(f"{c.name} ({c.kind})" for c in columns if c.kind != "target")
-        raise LogitlabError(f"No column is left to predict from. Left out: {left_out or 'none'}.")
+        could = not roles.enriched and any(c.kind in ("date", "text") for c in columns)
+        raise LogitlabError(
+            f"No column is left to predict from. Left out: {left_out or 'none'}."
+            + (" experiment=auto fits dates and text." if could else "")
+        )
     features = pd.DataFrame(values, copy=False)
 
     groups = repeats.groups if repeats else None
@@ -125,7 +138,7 @@ def build_table(cells: Cells, roles: Roles) -> Table:
         source_rows, groups = source_rows[complete], None if groups is None else groups[complete]
     if group and not repeats:
         groups = _read_groups(cells, group)
-    times = read_times(cells, time, roles.day_first) if time else None
+    times = read_times(cells, time) if time else None
     if times is not None and groups is not None:  # a group goes to the side of its first row
         times = pd.Series(times).groupby(groups).transform("min").to_numpy()
 
@@ -133,6 +146,8 @@ def build_table(cells: Cells, roles: Roles) -> Table:
     return Table(
         features=features,
         habits=habits,
+        derived=extra.derived,
+        texts=extra.texts,
         labels=labels.codes.astype(np.int16),
         classes=tuple(labels.categories),
         target=target,
@@ -195,16 +210,21 @@ def type_columns(
         if name == group:
             return Column(name, "identifier", "groups the rows"), None
         if name == time and name not in chosen:
-            return Column(name, "date", "orders the rows"), None
+            is_wanted = roles.enriched and not chosen and name not in dropped
+            if is_wanted and read_column(cells, name, None)[0].kind == "date":
+                return Column(name, "date"), None
+            return Column(name, "date", ORDERS_ROWS), None
         if forced.get(name) != "identifier" and (
             name in dropped or (chosen and name not in chosen)
         ):
             return Column(name, "unused", "as configured"), None
         column, values = read_column(cells, name, forced.get(name))
-        if name in chosen and column.kind in ("identifier", "text", "date") and name not in forced:
+        unfitted = ("identifier",) if roles.enriched else ("identifier", "text", "date")
+        if name in chosen and column.kind in unfitted and name not in forced:
             raise LogitlabError(
                 f"dataset.columns names {name!r}, which would be left out ({column.reason}). "
-                "Add it to dataset.numeric or dataset.categorical to use it."
+                "Add it to dataset.numeric or dataset.categorical to use it"
+                + ("." if column.kind == "identifier" else ", or choose features=auto.")
             )
         return column, values
 

@@ -13,7 +13,13 @@ _LOST = ("NA", "None")  # to pandas, in any column of any type
 
 def needs_signature(model: Model) -> bool:
     """Without one, CSV requests would confuse codes such as 007 and 7."""
-    return any(_misread_as_numbers(term.texts) for term in model.encoder.inputs.values())
+    return any(map(_misread_as_numbers, _texts_by_column(model).values()))
+
+
+def _texts_by_column(model: Model) -> dict[str, tuple[str, ...]]:
+    """The columns that a request needs, and the words that are told apart in each."""
+    inputs = model.pruned.encoder.inputs
+    return {name: inputs[name].texts if name in inputs else () for name in model.pruned.sources}
 
 
 def signature_of(model: Model) -> Any:
@@ -24,9 +30,9 @@ def signature_of(model: Model) -> Any:
 
     inputs: list[Any] = [
         ColSpec("string", name, required=False)
-        if _misread_as_numbers(term.texts)
+        if _misread_as_numbers(texts)
         else ColSpec(AnyType(), name)
-        for name, term in model.encoder.inputs.items()
+        for name, texts in _texts_by_column(model).items()
     ]
     identifiers = [column.name for column in model.columns if column.kind == "identifier"]
     inputs += [ColSpec(AnyType(), name, required=False) for name in identifiers]
@@ -41,8 +47,8 @@ def _misread_as_numbers(levels: Sequence[str]) -> bool:
 
 
 def advice_on(model: Model) -> str:
-    inputs = model.encoder.inputs
-    if not (lost := [name for name, term in inputs.items() if set(_LOST) & set(term.texts)]):
+    columns = _texts_by_column(model)
+    if not (lost := [name for name, texts in columns.items() if set(_LOST) & set(texts)]):
         return ""
     return (
         f"Send JSON, not CSV: MLflow reads the level NA or None of {listing(lost)} as missing "

@@ -76,12 +76,14 @@ def _sparse(matrix: Matrix) -> Tensor:
     columns = torch.cat(
         [positions[:dense_width].expand(count, -1), dense_width + matrix.codes.T], 1
     )
-    values = torch.cat([matrix.dense, matrix.dense.new_ones(matrix.codes.T.shape)], 1)
+    amounts = matrix.dense.new_ones(matrix.codes.shape) if matrix.values is None else matrix.values
+    values = torch.cat([matrix.dense, amounts.T], 1)
     indices = torch.stack([positions[:count, None].expand_as(columns), columns]).flatten(1)
     shape = count, matrix.width - 1
+    is_tidy = matrix.values is None  # spare slots repeat a code
     return torch.sparse_coo_tensor(
-        indices, values.flatten(), shape, check_invariants=False, is_coalesced=True
-    )
+        indices, values.flatten(), shape, check_invariants=False, is_coalesced=is_tidy
+    ).coalesce()
 
 
 def minibatches(rows: Rows, config: Config, epoch: int) -> Iterator[Rows]:

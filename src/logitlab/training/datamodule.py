@@ -48,7 +48,9 @@ class DataModule(LightningDataModule):
         """What a trial minimises on the training rows."""
         family = family_for(config.model.kind, len(self.problem.facts.classes))
         ridge = config.model.ridge(len(self.fold.train))
-        return Objective(family, self.train_rows, ridge, config.model.l1)
+        encoder = self.fold.encoder
+        scales = torch.from_numpy(encoder.penalty_scales) if encoder.penalties else None
+        return Objective(family, self.train_rows, ridge, config.model.l1, scales)
 
     def setup(self, stage: str) -> None:
         first, last = (batch_size(self.config, len(self.train_rows), e) for e in (0, limits.EPOCHS))
@@ -85,6 +87,7 @@ def _in_order(rows: Rows | None) -> Any:
 def _rows_of(part: Part) -> Rows:
     design, weights = part.design, part.sample_weights
     codes = torch.from_numpy(design.codes) if design.levels else None
-    matrix = Matrix(torch.from_numpy(design.dense), codes, design.levels).compact()
+    values = None if design.values is None else torch.from_numpy(design.values)
+    matrix = Matrix(torch.from_numpy(design.dense), codes, design.levels, values).compact()
     labels = torch.from_numpy(part.labels).double()
     return Rows(matrix, labels, None if weights is None else torch.from_numpy(weights))

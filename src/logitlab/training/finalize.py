@@ -11,7 +11,7 @@ from ..base.arrays import Floats, Ints
 from ..config.schema import Config, Costs
 from ..data.facts import Facts
 from ..data.problem import Fold, Part, Problem
-from ..model.design import log_softmax
+from ..model.design import log_softmax, softmax
 from ..model.fitted import Model, fitted_terms
 from .thresholds import choose_threshold
 from .values import FoldFit, Redundancy
@@ -29,6 +29,9 @@ def finalize(
     """The model of the final fit. A threshold is tuned on validation or out-of-fold rows."""
     weights = redundancy.removed_from(weights) if redundancy else weights
     model = untuned_model(weights, config, problem.final, problem.facts)
+    risks = softmax(model.logits(problem.final.train.design)).mean(axis=1)
+    training = replace(problem.training, mean_probabilities=tuple(risks.round(6).tolist()))
+    model = replace(model, derived=problem.derived, training=training)
     if not config.threshold_rule:
         return model
     val = problem.final.val

@@ -10,11 +10,14 @@ from torch import Tensor
 from ..base.arrays import Floats
 from ..config.schema import Config
 from ..model.coefficients import CoefficientMap, coefficient_map
+from ..model.encoder import Encoder
 from ..solver.curvature import LARGEST_MATRIX, hessian, representative_sample, scaled_cholesky
-from ..solver.objective import Objective
+from ..solver.objective import Family, Objective
 from .datamodule import DataModule
 from .redundancy import SAMPLE_ROWS, find_redundancy
 from .values import Descent, Inference, Optimum, Redundancy
+
+_WIDEST_BAND = 300  # weights
 
 
 class Inferences:
@@ -37,7 +40,7 @@ class Inferences:
             return Inference(self.coefficients, redundancy, values, None, None)
         if optimum not in self._found:
             self._found[optimum] = _infer(
-                objective, optimum, self.coefficients, redundancy, reference
+                objective, optimum, self.data.fold.encoder, self.coefficients, redundancy, reference
             )
         return self._found[optimum]
 
@@ -45,6 +48,7 @@ class Inferences:
 def _infer(
     objective: Objective,
     optimum: Optimum,
+    encoder: Encoder,
     coefficients: CoefficientMap,
     redundancy: Redundancy | None,
     reference: int,
@@ -85,8 +89,11 @@ def _infer(
     errors = errors_from(covariance)
     if redundancy.moves is not None:
         errors[:, coefficients.of_weight[redundancy.redundant]] = np.nan
+    shrunk = objective.penalty.l2.cpu() * covariance.diagonal().view_as(weights)
+    freedoms = ((1 - shrunk.numpy()).clip(0) * free).sum(axis=0)
+    by_effect = _effect_covariances(covariance.numpy() / len(rows), encoder, redundancy, family)
     if not unpenalised:
-        return inference(errors, None)
+        return inference(errors, None, freedoms, by_effect)
 
     # At an optimum a Newton step is nil. On separated rows it moves the logits by about 1 for ever.
     step = (covariance @ objective.evaluate(weights)[1].cpu().view(-1)).view_as(weights)
@@ -94,26 +101,37 @@ def _infer(
     # A far-off row has a vast logit, which rounding alone moves.
     allowed = 1e-3 + 1e-6 * rows.matrix.times(weights).abs()
     if optimum.value > 1e-8 and (moved < allowed).all():
-        return inference(errors, None)
+        return inference(errors, None, freedoms, by_effect)
     runaway = errors > 300 * errors_from(covariance_at(objective.null_weights()))
     errors[runaway | (optimum.value <= 1e-8)] = np.nan
     return inference(errors, np.flatnonzero(runaway.any(axis=0)))
 
 
-def _standard_errors(covariance: Floats, to_coefficients: Any, reference: int) -> Floats:
-    width = to_coefficients.shape[1]
+def _effect_covariances(
+    covariance: Floats, encoder: Encoder, redundancy: Redundancy, family: Family
+) -> dict[str, Floats]:
+    """For two classes. More would need a band for each, which no picture has room for."""
+    if family.classes > 2:
+        return {}
+    (contrast,) = _contrasts(covariance, encoder.width, 0)
+    if redundancy.moves is not None:
+        contrast = redundancy.moves @ (redundancy.moves @ contrast).T
+    narrow = {name: at for name, at in encoder.places.items() if len(at) <= _WIDEST_BAND}
+    return {name: contrast[at[:, None], at] for name, at in narrow.items()}
+
+
+def _contrasts(covariance: Floats, width: int, reference: int) -> list[Floats]:
+    """The covariance of each other class's weights less the reference's."""
     outputs = len(covariance) // width
     blocks = covariance.reshape(outputs, width, outputs, width).transpose(0, 2, 1, 3)
-    r = reference
-    contrasts = (
-        [blocks[0, 0]]
-        if outputs == 1
-        else [
-            blocks[k, k] - blocks[k, r] - blocks[r, k] + blocks[r, r]
-            for k in range(outputs)
-            if k != r
-        ]
-    )
+    if outputs == 1:
+        return [blocks[0, 0]]
+    r, others = reference, (k for k in range(outputs) if k != reference)
+    return [blocks[k, k] - blocks[k, r] - blocks[r, k] + blocks[r, r] for k in others]
+
+
+def _standard_errors(covariance: Floats, to_coefficients: Any, reference: int) -> Floats:
+    contrasts = _contrasts(covariance, to_coefficients.shape[1], reference)
     variances = np.array(
         [to_coefficients.multiply(to_coefficients @ c).sum(axis=1) for c in contrasts]
     )

@@ -29,6 +29,8 @@ class LogisticModule(LightningModule):
         self.save_hyperparameters(hyperparameters(self.config, self.data))
         objective = self.data.objective_of(self.config)
         self.l2, self.l1 = objective.l2, objective.l1
+        self.penalty_scales: Tensor | None  # under features=auto, each term has its own
+        self.register_buffer("penalty_scales", objective.scales, persistent=False)
         self.criterion = criterion_for(self.config)
         # A row for each class, or for the event alone. The first column holds the intercepts.
         shape = objective.family.outputs, self.data.fold.encoder.width
@@ -45,7 +47,8 @@ class LogisticModule(LightningModule):
         return self.criterion(logits, labels)
 
     def penalty(self) -> Tensor:
-        slopes = self.weights[:, 1:]
+        scales = self.penalty_scales
+        slopes = (self.weights if scales is None else self.weights * scales)[:, 1:]
         ridge = self.l2 / 2 * slopes.square().sum()
         return ridge + self.l1 * slopes.abs().sum() if self.l1 else ridge
 

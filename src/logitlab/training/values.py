@@ -77,6 +77,8 @@ class Inference:
     values: Floats  # at the optimum: other classes x coefficients
     errors: Floats | None  # NaN where a coefficient has none
     separated: Ints | None  # those that grow without bound; None if an optimum exists
+    freedoms: Floats | None = None  # the effective degrees of freedom of each column's weights
+    covariances: dict[str, Floats] = field(default_factory=dict)  # of an effect on the log odds
 
     @property
     def redundant(self) -> list[int]:

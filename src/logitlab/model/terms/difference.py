@@ -3,11 +3,13 @@
 What it adds is far smaller than its spread, so a penalty or rounding would wipe that out.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...base.arrays import Floats
+from .. import sql_text
 from .number import Number
 from .term import ByColumn, Coefficient, Input, Term
 
@@ -41,9 +43,19 @@ class Difference(Term):
     def name(self) -> str:
         return f"{self.line.column} − {self.base.column}"
 
+    @property
+    def axes(self) -> tuple[Input, ...]:
+        return ()
+
     def encode(self, rows: ByColumn) -> Floats:
         rest = self.line.known(rows) - self.slope * self.base.known(rows)
         return np.nan_to_num((rest[None] - self.center) / self.scale).clip(-self.reach, self.reach)
+
+    def sql_contrasts(self, values: Mapping[str, str]) -> list[str]:
+        own, base = values[self.line.column], values[self.base.column]
+        rest = f"{own} - {sql_text.number(self.slope)} * {base}"
+        scaled = f"COALESCE({sql_text.standardised(rest, self.center, self.scale)}, 0)"
+        return [sql_text.clipped(scaled, -self.reach, self.reach)]
 
     def remarks(self, rows: ByColumn) -> list[tuple[str, str]]:
         return [("Near-duplicate columns, fitted by their difference: {}.", self.name)]

@@ -10,9 +10,11 @@ from ...base.arrays import Floats
 from ...tables.cells import Cells
 from ...tables.labels import LevelIndex, level_key, natural_order, read_new_levels
 from ...tables.words import BLANK_LEVEL, NO, YES
-from .levels import count_unseen, level_coefficient
-from .number import Number
-from .term import MISSING, UNSEEN, ByColumn, Coefficient
+from .. import sql_text
+from ..distribution import Distribution
+from .levels import count_unseen, level_coefficient, sql_by_spelling
+from .number import Number, rows_of_two
+from .term import MISSING, UNSEEN, ByColumn, Coefficient, Grid
 
 _TICKS = YES | {"x", "✓", "✔", "on"}
 
@@ -60,6 +62,14 @@ class Flag(Number):
 
     def positions(self, rows: ByColumn) -> None:
         return None
+
+    def grid(self, distribution: Distribution | None) -> Grid:
+        return Grid(pd.Categorical(self.levels), self.levels, rows_of_two(distribution))
+
+    def sql_value(self, cell: str, blanks: tuple[str, ...]) -> str:
+        return sql_by_spelling(
+            self, cell, blanks, lambda rows: map(sql_text.number, self.filled(rows))
+        )
 
     def coefficients(self) -> list[Coefficient]:
         fill = self.levels[int(self.fill)] if self.fill in (0, 1) else "half of each"

@@ -1,6 +1,6 @@
 """A category, with a weight for each level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ...base.arrays import Floats, Ints, Mask
-from ...tables.cells import Cells
-from ...tables.labels import LevelIndex, read_new_levels
-from .term import MISSING, UNSEEN, ByColumn, Coefficient, Input
+from ...tables.cells import Cells, Reading, cells_from_frame
+from ...tables.labels import LevelIndex, level_key, read_new_levels
+from ...tables.words import BLANKS, DOUBTFUL_BLANKS, NO, YES
+from .. import sql_text
+from ..distribution import Distribution
+from .term import MISSING, UNSEEN, ByColumn, Coefficient, Grid, Input
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,45 @@ class Levels(Input):
         expansion = {row.product: -1.0 for row in rows if row is not reference} | {(): 1.0}
         rows[self.reference] = replace(reference, expansion=expansion, is_reference=True)
         return rows
+
+    def ranks(self, rows: ByColumn) -> Floats:
+        """The commonest level first."""
+        by_level = np.argsort(-np.array(self.rows), kind="stable").argsort()
+        return np.where(self.is_missing(rows), np.nan, by_level[self.encode(rows)])
+
+    def grid(self, distribution: Distribution | None) -> Grid:
+        return Grid(pd.Categorical(self.levels), self.levels, self.rows)
+
+    def sql_value(self, cell: str, blanks: tuple[str, ...]) -> str:
+        """The position of its level, or NULL if it is missing."""
+        return sql_by_spelling(self, cell, blanks, lambda rows: map(str, self.encode(rows)))
+
+    def sql_is(self, values: Mapping[str, str], level: int) -> str:
+        code = f"COALESCE({values[self.column]}, {self.missing})"
+        return f"CASE WHEN {code} = {level} THEN 1 ELSE 0 END"
+
+    def sql_contrasts(self, values: Mapping[str, str]) -> list[str]:
+        return [self.sql_is(values, at) for at in range(self.width) if at != self.reference]
+
+    def sql(self, values: Mapping[str, str], weights: Floats) -> str:
+        cases = (f"WHEN {at} THEN {sql_text.number(weight)}" for at, weight in enumerate(weights))
+        return f"CASE COALESCE({values[self.column]}, {self.missing}) {' '.join(cases)} END"
+
+
+def sql_by_spelling(
+    term: Input, cell: str, blanks: tuple[str, ...], answer: Callable[[ByColumn], Iterable[str]]
+) -> str:
+    """The term itself reads the spellings that a database is likely to hold, so the two agree."""
+    keys = [level_key(level) for level in term.texts]
+    whole = [key for key in keys if key.removeprefix("-").isdecimal()]
+    words = sorted({*BLANKS, *DOUBTFUL_BLANKS, *blanks, *NO, *YES, "0.0", "1.0"})
+    spellings = [*term.texts, *keys, *words, *map(str.upper, term.texts)]
+    spellings += [spelling for key in whole for spelling in (str(int(key)), f"{int(key)}.0")]
+    spellings = [spelling for spelling in dict.fromkeys(spellings) if "\0" not in spelling]
+    frame = pd.DataFrame({"cell": [*spellings, None, "".join(spellings[:3]) + "\ufffd"]})
+    rows = {term.column: term.read(cells_from_frame(frame, Reading(blanks=blanks)), "cell")}
+    *answers, missing, unseen = np.where(term.is_missing(rows), "NULL", list(answer(rows))).tolist()
+    return sql_text.looked_up(cell, dict(zip(spellings, answers)), missing, unseen)
 
 
 def level_coefficient(column: str, level: str, fill: str) -> Coefficient:

@@ -1,5 +1,6 @@
 """Being missing, which can tell more than the value would have."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,9 @@ class Missing(Term):
 
     def encode(self, rows: ByColumn) -> Floats:
         return self.of.is_missing(rows)[None].astype(float)
+
+    def sql_contrasts(self, values: Mapping[str, str]) -> list[str]:
+        return [f"CASE WHEN {values[self.of.column]} IS NULL THEN 1 ELSE 0 END"]
 
     def remarks(self, rows: ByColumn) -> list[tuple[str, str]]:
         return [("Being missing is a term of its own in {}.", self.name)]

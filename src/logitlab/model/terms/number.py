@@ -1,17 +1,22 @@
 """A numeric column as a straight line."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from ...base import limits
 from ...base.arrays import Floats, Mask
 from ...base.wording import counted, listing
 from ...tables.cells import Cells
 from ...tables.numbers import Habits, read_as_trained
-from .term import MISSING, ByColumn, Coefficient, Input, Product
+from ...tables.spelling import spelling_of
+from .. import sql_text
+from ..distribution import Distribution
+from .term import MISSING, ByColumn, Coefficient, Grid, Input, Product
 
 _FAR = 20  # standard deviations
 _FAR_OUT = f"Over {_FAR} standard deviations from the training mean; check the units"
@@ -32,6 +37,7 @@ class Number(Input):
     bounds: tuple[float, float] | None = None  # a value beyond these is wild, and so missing
     codes: tuple[float, ...] = ()  # values such as -999 that stand for a missing one
     two_values: tuple[float, float] | None = None  # if the training rows had no others
+    span: tuple[float, float] | None = None  # x is clipped to this, so the line ends flat
     habits: Habits = field(default=Habits(), compare=False)  # spelling makes no other model
 
     def __post_init__(self) -> None:
@@ -61,14 +67,15 @@ class Number(Input):
         return np.where(np.isnan(values), self.fill, values)
 
     def encode(self, rows: ByColumn) -> Floats:
-        return (self.filled(rows)[None] - self.center) / self.scale
+        values = self.filled(rows).clip(*self.span) if self.span else self.filled(rows)
+        return (values[None] - self.center) / self.scale
 
     def is_missing(self, rows: ByColumn) -> Mask:
         return np.isnan(self.known(rows))
 
     def surprises(self, rows: ByColumn) -> dict[str, int]:
         missing, known = int(np.isnan(rows[self.column]).sum()), self.known(rows)
-        far = int((np.abs(known - self.center) > _FAR * self.scale).sum())
+        far = 0 if self.span else int((np.abs(known - self.center) > _FAR * self.scale).sum())
         return {MISSING: missing, _WILD: int(np.isnan(known).sum()) - missing, _FAR_OUT: far}
 
     def remarks(self, rows: ByColumn) -> list[tuple[str, str]]:
@@ -80,15 +87,57 @@ class Number(Input):
 
     def positions(self, rows: ByColumn) -> Floats | None:
         """Rounded, since they are stored and no one's exact value should be."""
-        return self.encode(rows)[0].round(2) * self.scale + self.center
+        return ((self.filled(rows) - self.center) / self.scale).round(2) * self.scale + self.center
 
     def coefficients(self) -> list[Coefficient]:
         product = ((self.column, ""),)
         expansion: dict[Product, float] = {product: 1 / self.scale, (): -self.center / self.scale}
         spread = self.two_values[1] - self.two_values[0] if self.two_values else self.scale
+        level = clipping(*self.span) if self.span else ""
         return [
-            Coefficient(self.column, product, expansion, self.column, "", spread, repr(self.fill))
+            Coefficient(
+                self.column, product, expansion, self.column, level, spread, repr(self.fill)
+            )
         ]
+
+    def ranks(self, rows: ByColumn) -> Floats:
+        return self.known(rows)
+
+    def grid(self, distribution: Distribution | None) -> Grid:
+        if self.two_values:
+            labels = tuple(f"{value:g}" for value in self.two_values)
+            return Grid(np.array(self.two_values), labels, rows_of_two(distribution))
+        if distribution is None:
+            return Grid(self.center + self.scale * np.linspace(-2, 2, 9))
+        edges = np.array(distribution.edges)
+        return Grid((edges[1:] + edges[:-1]) / 2)
+
+    def sql_value(self, cell: str, blanks: tuple[str, ...]) -> str:
+        """The number, or NULL if it is missing."""
+        value = f"CAST({cell} AS DOUBLE PRECISION)"
+        named = spelling_of(pa.array(blanks, pa.string())).values("point")
+        codes = [*self.codes, *named[~np.isnan(named)], *([0] if self.zero_is_missing else [])]
+        reach = self.bounds or (-limits.LARGEST_NUMBER, limits.LARGEST_NUMBER)  # NaN is outside
+        test = "{} BETWEEN {} AND {}".format(value, *map(sql_text.number, reach))
+        if codes:
+            test += f" AND {value} NOT IN ({', '.join(map(sql_text.number, codes))})"
+        return f"CASE WHEN {test} THEN {value} END"
+
+    def sql_filled(self, values: Mapping[str, str]) -> str:
+        return f"COALESCE({values[self.column]}, {sql_text.number(self.fill)})"
+
+    def sql_contrasts(self, values: Mapping[str, str]) -> list[str]:
+        value = self.sql_filled(values)
+        value = sql_text.clipped(value, *self.span) if self.span else value
+        return [sql_text.standardised(value, self.center, self.scale)]
+
+
+def clipping(low: float, high: float) -> str:
+    return f"clipped to [{low:.12g}, {high:.12g}]"
+
+
+def rows_of_two(distribution: Distribution | None) -> tuple[int, ...]:
+    return (distribution.rows[0], sum(distribution.rows[1:-1])) if distribution else ()
 
 
 def without_extremes(

@@ -2,11 +2,13 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from ...base.arrays import Floats
-from .term import AnyInput, ByColumn, Coefficient, Input, Product, Term
+from .. import sql_text
+from .term import AnyTerm, ByColumn, Coefficient, Input, Product, Term
 
 
 @dataclass(frozen=True)
@@ -15,33 +17,38 @@ class Pair(Term):
 
     kind = "pair"
     bends = True
-    first: AnyInput
-    second: AnyInput
+    first: AnyTerm
+    second: AnyTerm
 
     def __post_init__(self) -> None:
-        if any(part.inputs != (part,) for part in self.inputs):
+        if len(self.inputs) != 2:
             raise ValueError("a pair is of two single columns")
 
     @property
     def inputs(self) -> tuple[Input, ...]:
-        return self.first, self.second
+        return self.first.inputs + self.second.inputs
 
     @cached_property
     def width(self) -> int:
-        return len(_contrasted(self.first)) * len(_contrasted(self.second))
+        return len(contrasted(self.first)) * len(contrasted(self.second))
 
     def encode(self, rows: ByColumn) -> Floats:
         products = self.first.contrasts(rows)[:, None] * self.second.contrasts(rows)
         return products.reshape(self.width, products.shape[-1])
 
+    def sql(self, values: Mapping[str, str], weights: Floats) -> str:
+        firsts, seconds = self.first.sql_contrasts(values), self.second.sql_contrasts(values)
+        sums = (sql_text.weighted_sum(row, seconds) for row in weights.reshape(len(firsts), -1))
+        return sql_text.total([f"{first} * {rest}" for first, rest in zip(firsts, sums)])
+
     def coefficients(self) -> list[Coefficient]:
         return [
             Coefficient(f"{a.name} × {b.name}", a.product + b.product, _expanded(a, b), self.name)
-            for a, b in itertools.product(_contrasted(self.first), _contrasted(self.second))
+            for a, b in itertools.product(contrasted(self.first), contrasted(self.second))
         ]
 
 
-def _contrasted(term: Input) -> list[Coefficient]:
+def contrasted(term: Term) -> list[Coefficient]:
     return [coefficient for coefficient in term.coefficients() if not coefficient.is_reference]
 
 

@@ -3,17 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import ConfigDict, PlainSerializer, PlainValidator
 
-from ...base.arrays import Floats, Mask
+from ...base.arrays import Floats, Ints, Mask
 from ...base.formats import adapter_for
 from ...base.types import Tree
 from ...base.wording import listing
 from ...tables.cells import Cells
+from ..distribution import Distribution
+from ..sql_text import Inexpressible, weighted_sum
 
 ByColumn = Mapping[str, Any]  # each column's values, as its Input reads them
 Factor = tuple[str, str]  # a column, and which function of it: "", a level or a range
@@ -38,6 +39,22 @@ class Coefficient:
     overlaps: bool = False  # with another term by design, so its redundancy is no news
 
 
+class Sparse(NamedTuple):
+    """A block with few entries in a row. Both are slots x rows, and a spare slot holds 0."""
+
+    codes: Ints  # positions in the block, which rise from slot to slot
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Values of a column at which to draw an effect."""
+
+    values: Any  # as its term reads them
+    labels: tuple[str, ...] = ()  # if they do not lie along an axis
+    rows: tuple[int, ...] = ()  # of the training rows, at each label
+
+
 class Term(ABC):
     """A frozen dataclass that encodes some columns into one block of the design matrix.
 
@@ -46,8 +63,9 @@ class Term(ABC):
 
     __pydantic_config__ = ConfigDict(allow_inf_nan=False)
     kind: ClassVar[str]
-    coded: ClassVar[bool] = False  # the block is one-hot, and is held as a code for each row
+    coded: ClassVar[bool] = False  # the block is held as codes: it is one-hot, or else Sparse
     bends: ClassVar[bool] = False  # with it, its columns have no single odds ratio
+    only_drawn: ClassVar[bool] = False  # its coefficients mean little one by one
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -64,8 +82,8 @@ class Term(ABC):
         """The columns of its block."""
 
     @abstractmethod
-    def encode(self, rows: ByColumn) -> NDArray[Any]:
-        """Its block, as width x rows. If it is coded, each row's position in the block."""
+    def encode(self, rows: ByColumn) -> Any:
+        """Its block, as width x rows. If it is one-hot, each row's position in the block."""
 
     @abstractmethod
     def coefficients(self) -> list[Coefficient]:
@@ -77,18 +95,40 @@ class Term(ABC):
         return " × ".join(part.column for part in self.inputs)
 
     @property
+    def slots(self) -> int:
+        """The codes that it gives a row."""
+        return int(self.coded)
+
+    @property
+    def axes(self) -> "tuple[Input, ...]":
+        """What its effect is drawn against."""
+        return self.inputs
+
+    @property
     def means(self) -> Floats:
         """The block of an average training row."""
         return np.zeros(self.width)
 
     @property
     def knots(self) -> tuple[float, ...]:
-        """Where to plot its effect, if one odds ratio cannot describe that."""
+        """Where its effect bends, along its one axis."""
         return ()
 
     def remarks(self, rows: ByColumn) -> list[tuple[str, str]]:
         """What it does to these rows that is news: a sentence with a gap, and what fills that."""
         return []
+
+    def contrasts(self, rows: ByColumn) -> Floats:
+        """Its block as dense columns, without that of a reference level."""
+        return self.encode(rows)
+
+    def sql_contrasts(self, values: Mapping[str, str]) -> list[str]:
+        """The same in SQL, given the name of each column's `sql_value`."""
+        raise Inexpressible(self.name)
+
+    def sql(self, values: Mapping[str, str], weights: Floats) -> str:
+        """Its block times these weights."""
+        return weighted_sum(weights, self.sql_contrasts(values))
 
 
 class Input(Term):
@@ -117,13 +157,21 @@ class Input(Term):
         """The words that it tells apart, if it reads words."""
         return ()
 
-    def contrasts(self, rows: ByColumn) -> Floats:
-        """Its block as dense columns, without that of a reference level."""
-        return self.encode(rows)
-
     def positions(self, rows: ByColumn) -> Floats | None:
         """Where to draw the rows along an axis, if the column has one."""
         return None
+
+    def ranks(self, rows: ByColumn) -> Floats | None:
+        """Numbers that put the rows in the order of its distribution; NaN if missing."""
+        return None
+
+    @abstractmethod
+    def grid(self, distribution: Distribution | None) -> Grid:
+        """A model of format version 1 has no distributions."""
+
+    def sql_value(self, cell: str, blanks: tuple[str, ...]) -> str:
+        """What its other SQL starts from, for a typed cell. `blanks` are the user's words."""
+        raise Inexpressible(self.name)
 
 
 def _from_tree(tree: Any) -> Term:

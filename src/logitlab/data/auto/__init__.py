@@ -1,0 +1,1 @@
+"""features=auto: choosing terms and their penalties from the training rows alone."""

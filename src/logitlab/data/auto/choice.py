@@ -1,0 +1,121 @@
+"""Which terms a model gets, and each one's penalty."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from ...base.arrays import Ints
+from ...model.encoder import Encoder
+from ...model.terms.number import Number
+from ...model.terms.term import Input, Term
+from ...tables.table import Table
+from .evidence import Candidate, Fit, candidate
+from .knots import Spread
+from .pairs import new_pairs, side_of
+from .sample import draw_sample
+from .wide import shared_ridge
+
+# A Hessian's work grows with the square of the weights, and its inverse's with the cube.
+_MOST_WEIGHTS, _MOST_FOR_ALL_CLASSES = 1_500, 8_000
+_MOST_CELLS = 150_000_000  # that curves and pairs add to the encoded training rows
+_MOST_LEVELS = 150  # of a category within the Hessian
+_MOST_SIDES = 80
+_FEWEST_PIECES, _MOST_PIECES = 6, 24
+_FIRST_ROUNDS, _LATER_ROUNDS, _SEARCHES_FOR_PAIRS = 5, 3, 2
+_LEAST_BEND = 0.5  # degrees of freedom, of a curve that the evidence is against
+_LEAST_EVIDENCE = 1.0  # for something made from a date
+
+
+def choose_terms(plain: Sequence[Term], table: Table, rows: Ints) -> Encoder:
+    """`plain` has the lines, levels and words, and any pairs that the user named."""
+    sample = draw_sample(table, rows)
+    narrow = [term for term in plain if not _is_wide(term)]
+    wide = [[term] for term in plain if _is_wide(term)]
+    if (width := _width(narrow)) > _MOST_WEIGHTS:
+        narrow, wide = [], [narrow, *wide]
+    most = min(_MOST_WEIGHTS, _MOST_FOR_ALL_CLASSES // len(table.classes))
+    room = min(most - width, _MOST_CELLS // len(rows))
+
+    fit = Fit(sample)
+    dated = [name for name, made in table.derived.items() if made.habits]
+    chosen = [(one.term, one.ridge) for one in _choose_narrow(narrow, dated, fit, room)]
+    for terms in wide:
+        ridge = shared_ridge(terms, fit.logits, sample)
+        chosen += [(term, ridge) for term in terms]
+    place = {term.name: at for at, term in enumerate(plain)}
+    chosen.sort(key=lambda one: place.get(one[0].name, len(plain)))
+    return Encoder(
+        tuple(term for term, _ in chosen), tuple(ridge / sample.worth for _, ridge in chosen)
+    )
+
+
+def _is_wide(term: Term) -> bool:
+    return term.width > _MOST_LEVELS or term.slots > 1
+
+
+def _width(terms: Iterable[Term]) -> int:
+    return sum(term.width for term in terms)
+
+
+def _choose_narrow(
+    plain: Sequence[Term], dated: Collection[str], fit: Fit, room: int
+) -> list[Candidate]:
+    """`room` is the number of weights that curves and pairs may add."""
+    sample = fit.sample
+    lines = (term for term in plain if isinstance(term, Number) and term.span)
+    spreads = {line.name: Spread(line, sample.rows[line.name]) for line in lines}
+    spreads = {name: spread for name, spread in spreads.items() if len(spread.values) > 1}
+    curves = _curves(spreads.values(), len(sample), room * 2 // 3)
+    candidates = [
+        candidate(t, "line" if isinstance(t, Number) else "levels", sample) for t in plain
+    ]
+    candidates += [candidate(curve, "curve", sample) for curve in curves]
+    fit.settle(candidates, _FIRST_ROUNDS)
+
+    freedoms = Counter[str]()
+    for one in candidates:
+        freedoms.update({one.term.name: one.freedom})
+    strongest = dict(freedoms.most_common(_MOST_SIDES))
+    inputs = (term for term in plain if isinstance(term, Input) and term.name in strongest)
+    sides = [side_of(term, spreads.get(term.name), sample) for term in inputs] if room > 0 else []
+    for _ in range(_SEARCHES_FOR_PAIRS):
+        taken = {frozenset(part.column for part in one.term.inputs) for one in candidates}
+        used = _width(one.term for one in candidates) - _width(plain)
+        if not (pairs := new_pairs(sides, fit, taken, room - used)):
+            break
+        candidates += pairs
+        fit.settle(candidates, _LATER_ROUNDS)
+
+    candidates = [one for one in candidates if not _is_straight(one)]
+    # One at a time, since two that say the same each look needless beside the other.
+    while weakest := _weakest_of(dated, candidates):
+        candidates = [one for one in candidates if one.term.name != weakest]
+        fit.settle(candidates, 1)
+    return candidates
+
+
+def _curves(spreads: Iterable[Spread], rows: int, room: int) -> list[Term]:
+    """In as much detail as the rows bear and the room allows."""
+    spreads = [spread for spread in spreads if len(spread.values) > 2]
+    wanted = int(min(max(math.sqrt(rows) / 4, _FEWEST_PIECES), _MOST_PIECES))
+    each = room // max(1, len(spreads))
+    if each < 3:
+        return []
+    is_roomy = each >= wanted + 4  # detail takes a few more pieces
+    curves = (spread.curve(min(wanted, each), detailed=is_roomy) for spread in spreads)
+    return [replace(curve, smooth=True) for curve in curves if curve.width > 1]
+
+
+def _is_straight(one: Candidate) -> bool:
+    return one.family == "curve" and one.evidence < 0 and one.freedom < _LEAST_BEND
+
+
+def _weakest_of(names: Collection[str], candidates: Sequence[Candidate]) -> str | None:
+    """The column of these with the least evidence, if that is too little and no pair needs it."""
+    evidence = dict.fromkeys((one.term.name for one in candidates), -math.inf)
+    for one in candidates:
+        evidence[one.term.name] = max(evidence[one.term.name], one.evidence)
+    paired = {p.column for one in candidates if len(one.term.inputs) > 1 for p in one.term.inputs}
+    weak = [n for n in names if n not in paired and evidence.get(n, math.inf) < _LEAST_EVIDENCE]
+    return min(weak, key=evidence.__getitem__) if weak and len(evidence) > 1 else None

@@ -1,0 +1,147 @@
+"""A ridge for each term, by maximum marginal likelihood ("evidence"). No row is held out.
+
+A ridge of l on the summed loss is a normal prior with the variance 1 / l on a term's weights.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Literal
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import expit
+
+from ...base.arrays import Floats
+from ...base.batching import grouped
+from ...model.terms.term import Term
+from .sample import Sample, Singles
+
+Family = Literal["line", "curve", "levels", "pair"]
+LEAST_RIDGE = 0.1
+# A term's ridge leans on its family's, and that on the usual one, by this many degrees of freedom.
+_LEANING_ON_FAMILY, _LEANING_ON_USUAL = 1, 3
+_USUAL_RIDGES: dict[Family, float] = {"line": 16, "curve": 64, "levels": 8, "pair": 30}
+_HEAD_START = 4  # ridges start this much weaker, since they rise faster than they fall
+
+
+@dataclass
+class Candidate:
+    term: Term
+    family: Family  # terms whose effects are expected to be of one size
+    block: Singles  # width x rows, centred
+    ridge: float
+    weights: Floats  # questions x width
+    evidence: float = 0  # the log Bayes factor for it, beside the others
+    freedom: float = 0  # effective degrees of it
+
+
+def candidate(term: Term, family: Family, sample: Sample, ridge: float | None = None) -> Candidate:
+    block = term.encode(sample.rows)
+    if term.coded:
+        block = block == np.arange(term.width)[:, None]
+    block = block.astype(np.float32)
+    block -= block.mean(axis=1, keepdims=True)
+    ridge = ridge or _USUAL_RIDGES[family] / _HEAD_START
+    return Candidate(term, family, block, ridge, np.zeros((len(sample.outcomes), term.width)))
+
+
+class Fit:
+    """A logistic regression for each question, on candidates whose ridges they share."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        shares = sample.outcomes.mean(axis=1, dtype=float).clip(1e-6, 1 - 1e-6)
+        self.intercepts = np.log(shares / (1 - shares))
+
+    def settle(self, candidates: Sequence[Candidate], rounds: int) -> None:
+        """Newton steps in turn with new ridges. The candidates are updated in place."""
+        ones = np.ones((1, len(self.sample)), np.float32)
+        self.design = np.vstack([ones, *(c.block for c in candidates)])
+        ends = accumulate((c.term.width for c in candidates), initial=1)
+        spans = [slice(*ends) for ends in pairwise(ends)]
+        weights = np.hstack([self.intercepts[:, None], *(c.weights for c in candidates)])
+        for _ in range(rounds):
+            self._linearise(weights)
+            grams = [self._gram(curvature) for curvature in self.curvatures]
+            targets = self.residuals @ self.design.T + [g @ w for g, w in zip(grams, weights)]
+            ridges = np.zeros(len(self.design))
+            for span, one in zip(spans, candidates):
+                ridges[span] = one.ridge
+            self.covariances = [_inverse(gram, ridges) for gram in grams]
+            best = np.array([c @ target for c, target in zip(self.covariances, targets)])
+            weights = self._towards(best, weights, ridges)
+            freedoms = np.sum([1 - ridges * c.diagonal() for c in self.covariances], axis=0)
+            for span, one in zip(spans, candidates):
+                one.weights, one.freedom = weights[:, span], max(0.0, float(freedoms[span].sum()))
+            _renew_ridges(candidates, self.sample)
+        for span, one in zip(spans, candidates):
+            blocks = np.array([covariance[span, span] for covariance in self.covariances])
+            one.evidence = _evidence(one.weights, blocks, ridges[span.start])
+        self.intercepts = weights[:, 0]
+        self._linearise(weights)
+
+    def _linearise(self, weights: Floats) -> None:
+        self.logits = weights.astype(np.float32) @ self.design
+        probabilities, worth = expit(self.logits), np.float32(self.sample.worth)
+        self.residuals = worth * (self.sample.outcomes - probabilities)
+        # The floor keeps denormal numbers, which are slow, out of the products.
+        self.curvatures = worth * (probabilities * (1 - probabilities)).clip(1e-7)
+
+    def _gram(self, curvature: Singles) -> Floats:
+        scaled = self.design * np.sqrt(curvature)
+        return (scaled @ scaled.T).astype(float)
+
+    def _towards(self, best: Floats, weights: Floats, ridges: Floats) -> Floats:
+        """As much of each question's step as lowers its objective."""
+
+        def objectives(at: Floats, logits: Singles) -> Floats:
+            return (
+                self.sample.worth * _summed_loss(logits, self.sample) + np.square(at) @ ridges / 2
+            )
+
+        before = objectives(weights, self.logits)
+        for _ in range(8):
+            is_worse = objectives(best, best.astype(np.float32) @ self.design) > before + 1e-3
+            if not is_worse.any():
+                break
+            best[is_worse] = (best + weights)[is_worse] / 2
+        return best
+
+
+def _summed_loss(logits: Singles, sample: Sample) -> Floats:
+    softplus = logits.clip(0) + np.log1p(np.exp(-np.abs(logits).clip(max=60)))
+    return (softplus - sample.outcomes * logits).sum(axis=1, dtype=float)
+
+
+def _renew_ridges(candidates: Sequence[Candidate], sample: Sample) -> None:
+    """MacKay's update: the degrees of freedom over the squares of the weights."""
+    most = max(1.0, len(sample) * sample.worth)  # which leaves any optimizer's usual rate stable
+    for family in grouped(candidates, lambda one: one.family):
+        sizes = [float(np.square(one.weights).sum()) for one in family]
+        usual = _LEANING_ON_USUAL / _USUAL_RIDGES[family[0].family]
+        shared = (sum(one.freedom for one in family) + _LEANING_ON_USUAL) / (sum(sizes) + usual)
+        for one, size in zip(family, sizes):
+            own = (one.freedom + _LEANING_ON_FAMILY) / (size + _LEANING_ON_FAMILY / shared)
+            # A term that tells these classes nothing may tell much about the others.
+            one.ridge = min(max(own if sample.sees_all_classes else shared, LEAST_RIDGE), most)
+
+
+def _inverse(gram: Floats, ridges: Floats) -> Floats:
+    """The diagonal is raised a little, for the rounding of single precision."""
+    for slack in (1e-6, 1e-4, 1e-2):
+        matrix = gram.copy()
+        matrix.flat[:: len(matrix) + 1] += ridges + slack * gram.diagonal()
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if not failed:
+            break
+    lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+    inverse = lower + lower.T
+    inverse.flat[:: len(inverse) + 1] /= 2
+    return inverse
+
+
+def _evidence(weights: Floats, covariances: Floats, ridge: float) -> float:
+    """Savage and Dickey's ratio: the prior's density at zero over the posterior's."""
+    fit = np.vdot(weights, np.linalg.solve(covariances, weights[:, :, None]))
+    return float(fit + np.linalg.slogdet(ridge * covariances)[1].sum()) / 2

@@ -1,0 +1,55 @@
+"""The rows that terms are chosen on, and the yes-or-no questions that they are asked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...base.arrays import Ints
+from ...model.terms.term import ByColumn
+from ...tables.table import Table
+from ..clustering import intraclass_correlation, mean_partners
+
+Singles = NDArray[np.float32]  # precise enough to choose by, and twice as fast
+_MOST_ROWS = 40_000
+_MOST_QUESTIONS = 8
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: ByColumn
+    outcomes: Singles  # questions x rows: the event, or each of some classes against the rest
+    sees_all_classes: bool
+    worth: float  # of a row, as a share of an independent one
+
+    def __len__(self) -> int:
+        return self.outcomes.shape[1]
+
+
+def draw_sample(table: Table, rows: Ints) -> Sample:
+    """Large classes are thinned first, which moves only the intercepts."""
+    labels, count = table.labels[rows], len(table.classes)
+    sizes = np.bincount(labels, minlength=count)
+    if len(rows) > _MOST_ROWS:
+        caps = np.arange(1, _MOST_ROWS)
+        cap = caps[np.searchsorted(sum(np.minimum(size, caps) for size in sizes), _MOST_ROWS) - 1]
+        kept = np.random.default_rng(0).random(len(rows)) * sizes[labels] < cap
+        rows, labels = rows[kept], labels[kept]
+    asked = np.argsort(-sizes, kind="stable")[:_MOST_QUESTIONS] if count > 2 else np.array([1])
+    outcomes = (labels == asked[:, None]).astype(np.float32)
+    columns = {name: values[rows] for name, values in table.values.items()}
+    worth = 1.0 if table.groups is None else _worth(columns, outcomes, table.groups[rows])
+    return Sample(columns, outcomes, count <= _MOST_QUESTIONS, worth)
+
+
+def _worth(columns: ByColumn, outcomes: Singles, groups: Ints) -> float:
+    """By Moulton's factor, a group's rows tell less where both columns and labels agree in it."""
+
+    def alike(columns: Iterable[Any]) -> float:
+        numbers = (np.asarray(getattr(values, "codes", values), float) for values in columns)
+        return fmean(intraclass_correlation(values, groups) for values in numbers)
+
+    return 1 / (1 + mean_partners(groups) * alike(columns.values()) * alike(outcomes))
