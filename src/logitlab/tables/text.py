@@ -5,10 +5,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.arrays import Ints
+from ..base.arrays import Ints, Mask
 from .cells import Cells, distinct_texts
 from .words import BLANKS
 
+CUT = "…"
+_END = 3  # letters
 _NO_WORD = r"[^\pL\pM\pN]+"
 
 
@@ -35,3 +37,14 @@ def words_in(texts: pd.Categorical) -> tuple[Ints, pa.Array]:
     space = pa.scalar(" ", words.type)
     pairs = pc.binary_join_element_wise(words[:-1], words[1:], space).filter(follows)
     return np.concatenate([rows, rows[1:][follows]]), pa.concat_arrays([words, pairs])
+
+
+def with_ends(rows: Ints, words: pa.Array, is_rare: Mask) -> tuple[Ints, pa.Array]:
+    """A rare word gives way to its first and its last letters, such as `ref…` and `…ing`."""
+    is_single = pc.invert(pc.match_substring(words, " ")).to_numpy(zero_copy_only=False)
+    rare, joint = words.filter(is_rare & is_single), pa.scalar(CUT, words.type)
+    nothing = pa.scalar("", words.type)
+    starts = pc.binary_join_element_wise(pc.utf8_slice_codeunits(rare, 0, _END), nothing, joint)
+    ends = pc.binary_join_element_wise(nothing, pc.utf8_slice_codeunits(rare, -_END), joint)
+    owners = np.concatenate([rows[~is_rare], np.tile(rows[is_rare & is_single], 2)])
+    return owners, pa.concat_arrays([words.filter(~is_rare), starts, ends])

@@ -39,15 +39,14 @@ def choose_terms(plain: Sequence[Term], table: Table, rows: Ints) -> Encoder:
 
     fit = Fit(sample)
     dated = [name for name, made in table.derived.items() if made.habits]
-    chosen = [(one.term, one.ridge) for one in _choose_narrow(narrow, dated, fit, room)]
+    candidates = _choose_narrow(narrow, dated, fit, room)
+    chosen = [(one.term, one.ridge / sample.worth) for one in candidates]
     for terms in wide:
         ridge = shared_ridge(terms, fit.logits, sample)
         chosen += [(term, ridge) for term in terms]
     place = {term.name: at for at, term in enumerate(plain)}
     chosen.sort(key=lambda one: place.get(one[0].name, len(plain)))
-    return Encoder(
-        tuple(term for term, _ in chosen), tuple(ridge / sample.worth for _, ridge in chosen)
-    )
+    return Encoder(*zip(*chosen))
 
 
 def _is_wide(term: Term) -> bool:

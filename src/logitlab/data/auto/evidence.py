@@ -15,10 +15,10 @@ from scipy.special import expit
 from ...base.arrays import Floats
 from ...base.batching import grouped
 from ...model.terms.term import Term
-from .sample import Sample, Singles
+from .sample import Sample, Singles, row_losses
 
 Family = Literal["line", "curve", "levels", "pair"]
-LEAST_RIDGE = 0.1
+_LEAST_RIDGE = 0.1
 # A term's ridge leans on its family's, and that on the usual one, by this many degrees of freedom.
 _LEANING_ON_FAMILY, _LEANING_ON_USUAL = 1, 3
 _USUAL_RIDGES: dict[Family, float] = {"line": 16, "curve": 64, "levels": 8, "pair": 30}
@@ -96,9 +96,8 @@ class Fit:
         """As much of each question's step as lowers its objective."""
 
         def objectives(at: Floats, logits: Singles) -> Floats:
-            return (
-                self.sample.worth * _summed_loss(logits, self.sample) + np.square(at) @ ridges / 2
-            )
+            losses = row_losses(logits, self.sample.outcomes).sum(axis=1, dtype=float)
+            return self.sample.worth * losses + np.square(at) @ ridges / 2
 
         before = objectives(weights, self.logits)
         for _ in range(8):
@@ -107,11 +106,6 @@ class Fit:
                 break
             best[is_worse] = (best + weights)[is_worse] / 2
         return best
-
-
-def _summed_loss(logits: Singles, sample: Sample) -> Floats:
-    softplus = logits.clip(0) + np.log1p(np.exp(-np.abs(logits).clip(max=60)))
-    return (softplus - sample.outcomes * logits).sum(axis=1, dtype=float)
 
 
 def _renew_ridges(candidates: Sequence[Candidate], sample: Sample) -> None:
@@ -124,7 +118,7 @@ def _renew_ridges(candidates: Sequence[Candidate], sample: Sample) -> None:
         for one, size in zip(family, sizes):
             own = (one.freedom + _LEANING_ON_FAMILY) / (size + _LEANING_ON_FAMILY / shared)
             # A term that tells these classes nothing may tell much about the others.
-            one.ridge = min(max(own if sample.sees_all_classes else shared, LEAST_RIDGE), most)
+            one.ridge = min(max(own if sample.sees_all_classes else shared, _LEAST_RIDGE), most)
 
 
 def _inverse(gram: Floats, ridges: Floats) -> Floats:

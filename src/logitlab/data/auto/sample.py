@@ -24,6 +24,7 @@ class Sample:
     outcomes: Singles  # questions x rows: the event, or each of some classes against the rest
     sees_all_classes: bool
     worth: float  # of a row, as a share of an independent one
+    units: Ints  # a number for each row, or for its group, by which to deal out folds
 
     def __len__(self) -> int:
         return self.outcomes.shape[1]
@@ -41,8 +42,16 @@ def draw_sample(table: Table, rows: Ints) -> Sample:
     asked = np.argsort(-sizes, kind="stable")[:_MOST_QUESTIONS] if count > 2 else np.array([1])
     outcomes = (labels == asked[:, None]).astype(np.float32)
     columns = {name: values[rows] for name, values in table.values.items()}
-    worth = 1.0 if table.groups is None else _worth(columns, outcomes, table.groups[rows])
-    return Sample(columns, outcomes, count <= _MOST_QUESTIONS, worth)
+    worth, units = 1.0, labels.argsort(kind="stable").argsort()
+    if table.groups is not None:
+        groups = np.unique(table.groups[rows], return_inverse=True)[1]
+        worth, units = _worth(columns, outcomes, groups), groups
+    return Sample(columns, outcomes, count <= _MOST_QUESTIONS, worth, units)
+
+
+def row_losses(logits: Singles, outcomes: Singles) -> Singles:
+    softplus = logits.clip(0) + np.log1p(np.exp(-np.abs(logits).clip(max=60)))
+    return softplus - outcomes * logits
 
 
 def _worth(columns: ByColumn, outcomes: Singles, groups: Ints) -> float:

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...base.arrays import Ints
 from ...base.batching import thinned
 from ...model.terms.words import Words
-from ...tables.text import words_in
+from ...tables.text import with_ends, words_in
 
 _MOST_WORDS = 20_000
 _MOST_TEXTS = 100_000  # that the words are counted in
@@ -22,25 +24,31 @@ def fit_words(name: str, values: pd.Categorical, fewest: int) -> Words | None:
     present = np.unique(values.codes[values.codes >= 0])
     if not len(present):
         return None
-    texts = pd.Categorical.from_codes(
-        present[thinned(len(present), _MOST_TEXTS)], dtype=values.dtype
-    )
-    owners, words = words_in(texts)
-    found = pc.dictionary_encode(words)
-    count = max(1, len(found.dictionary))
-    owners, codes = np.divmod(np.unique(owners * count + found.indices.to_numpy()), count)
-    rows = np.bincount(codes, minlength=len(found.dictionary))
-    by_spelling = pc.sort_indices(found.dictionary).to_numpy()
-    in_order = by_spelling[np.argsort(rows[by_spelling], kind="stable")]
-    kept = in_order[rows[in_order] >= max(2, fewest)][-_MOST_WORDS:]
+    present, fewest = present[thinned(len(present), _MOST_TEXTS)], max(2, fewest)
+    owners, words = words_in(pd.Categorical.from_codes(present, dtype=values.dtype))
+    _, codes, texts = _counted(owners, words)
+    owners, words = with_ends(owners, words, texts[codes] < fewest)
+    distinct, codes, texts = _counted(owners, words)
+
+    by_spelling = pc.sort_indices(distinct).to_numpy()
+    rarest_first = by_spelling[np.argsort(texts[by_spelling], kind="stable")]
+    kept = rarest_first[texts[rarest_first] >= fewest][-_MOST_WORDS:]
     if len(kept) < 2:
         return None
-    lengths = np.bincount(owners[np.isin(codes, kept)])
-    most = min(
-        lengths.max(), np.clip(np.quantile(lengths, _WHOLE_SHARE), _FEWEST_SLOTS, _MOST_SLOTS)
-    )
-    vocabulary = tuple(found.dictionary.take(kept).to_pylist())
-    term = Words(name, vocabulary, tuple(rows[kept].tolist()), len(texts), int(most))
+    is_kept = np.isin(codes, kept)
+    lengths = np.bincount(np.unique((owners * len(distinct) + codes)[is_kept]) // len(distinct))
+    usual = np.clip(np.quantile(lengths, _WHOLE_SHARE), _FEWEST_SLOTS, _MOST_SLOTS)
+    slots = int(np.clip(usual, 2, min(len(kept), max(2, lengths.max()))))
+    vocabulary = tuple(distinct.take(kept).to_pylist())
+    term = Words(name, vocabulary, tuple(texts[kept].tolist()), len(present), slots)
     codes, amounts = term.encode({name: values[thinned(len(values), 5_000)]})
     means = np.bincount(codes.ravel(), amounts.ravel(), term.width) / codes.shape[1]
     return replace(term, mean_values=tuple(means.round(6).tolist()))
+
+
+def _counted(owners: Ints, words: pa.Array) -> tuple[pa.Array, Ints, Ints]:
+    """The distinct words, each word's position among them, and the texts that have each."""
+    found = pc.dictionary_encode(words)
+    codes, count = found.indices.to_numpy(), len(found.dictionary)
+    once_a_text = np.unique(owners * count + codes) % max(1, count)
+    return found.dictionary, codes, np.bincount(once_a_text, minlength=count)

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...base.arrays import Floats, Mask
+from ...base.arrays import Floats, Ints, Mask
 from ...tables.cells import Cells
-from ...tables.text import read_texts, words_in
+from ...tables.text import CUT, read_texts, with_ends, words_in
 from ..distribution import Distribution
 from .term import ByColumn, Coefficient, Grid, Input, Sparse
 
@@ -67,7 +67,8 @@ class Words(Input):
     def encode(self, rows: ByColumn) -> Sparse:
         texts = rows[self.column]
         owners, words = words_in(texts)
-        found = pc.index_in(words, self._vocabulary).fill_null(-1).to_numpy()
+        owners, words = with_ends(owners, words, self._find(words) < 0)
+        found = self._find(words)
         cells = np.unique((owners * self.width + found)[found >= 0])
         owners, found = np.divmod(cells, self.width)
         slots = np.arange(len(cells)) - np.searchsorted(owners, owners)
@@ -78,6 +79,9 @@ class Words(Input):
         codes[slots, owners], values[slots, owners] = found, self._rarity[found]
         return Sparse(codes, values / np.linalg.norm(values, axis=0).clip(1))
 
+    def _find(self, words: pa.Array) -> Ints:
+        return pc.index_in(words, self._vocabulary).fill_null(-1).to_numpy()
+
     def coefficients(self) -> list[Coefficient]:
         products = [((self.column, word),) for word in self.words]
         return [
@@ -86,4 +90,7 @@ class Words(Input):
         ]
 
     def grid(self, distribution: Distribution | None) -> Grid:
-        return Grid(pd.Categorical(self.words), self.words, self.rows)
+        """Each whole word, as a text by itself."""
+        counted = dict(zip(self.words, self.rows))
+        whole = {word: rows for word, rows in counted.items() if CUT not in word} or counted
+        return Grid(pd.Categorical(list(whole)), tuple(whole), tuple(whole.values()))
