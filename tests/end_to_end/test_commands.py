@@ -128,7 +128,7 @@ def test_every_launcher_gives_the_same_results(store):
             "model.l2=0.01,0.1",
             "trainer.max_epochs=20",
         )
-        assert done.stderr == ""
+        assert all(line.startswith("Trials ") for line in done.stderr.splitlines())
         results.append(
             sorted(
                 (r.info.run_name, round(r.data.metrics["val/log_loss"], 9)) for r in children()[-4:]

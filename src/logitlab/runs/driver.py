@@ -125,13 +125,13 @@ def _recording(
 ) -> Iterator[None]:
     """If it stops short, the store and the user are both told how to go on."""
     advice = cache(partial(resume_advice, request, recorder.store, has_frame))
-    with recorder.recording(heading, request.resumed, advice):
-        try:
+    try:
+        with recorder.recording(heading, request.resumed, advice):
             yield
-        except BaseException as error:
-            if request.plan.sweeping or isinstance(error, KeyboardInterrupt):
-                host.tell(advice(recorder.run_id))
-            raise
+    except BaseException as error:
+        if recorder.has_run and (request.plan.sweeping or isinstance(error, KeyboardInterrupt)):
+            host.tell(advice(recorder.run_id))
+        raise
 
 
 def _job_maker(request: Request, launcher: Launcher, recorder: Recorder, host: Host) -> JobMaker:

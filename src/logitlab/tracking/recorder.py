@@ -103,6 +103,10 @@ class Recorder:
             raise
 
     @property
+    def has_run(self) -> bool:
+        return hasattr(self, "_run") and not self._run.exception()
+
+    @property
     def run_id(self) -> str:
         return self._run.result()
 

@@ -28,11 +28,15 @@ def find_redundancy(objective: Objective, coefficients: CoefficientMap) -> Redun
     gram = 4 * hessian(Binary(), sample, rows.labels.new_zeros(1, width)).cpu()
     own = [coefficients.rows[row] for row in coefficients.of_weight]
     is_reference = np.array([coefficient.is_reference for coefficient in own])
-    candidates, references = np.flatnonzero(~is_reference), np.flatnonzero(is_reference)
+    # Where terms overlap by design, a penalty is there to share them out. Handing weights to such
+    # terms would take vast ones that cancel on the training rows alone.
+    is_shared = np.array([coefficient.overlaps and not unpenalised for coefficient in own])
+    candidates, references = (
+        np.flatnonzero(~is_reference & ~is_shared),
+        np.flatnonzero(is_reference),
+    )
     pivots = scaled_cholesky(gram[candidates][:, candidates])[0].diagonal().square().numpy()
     kept, suspects = candidates[pivots >= _SUSPECT], candidates[pivots < _SUSPECT]
-    if not unpenalised:  # where terms overlap by design, the penalty is there to share them out
-        suspects = suspects[[not own[weight].overlaps for weight in suspects]]
     if not len(suspects) or not (unpenalised or len(rows) >= _ROWS_A_WEIGHT * len(kept)):
         return Redundancy(kept, suspects, None)
 

@@ -4,6 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
 
 from ...base.arrays import Ints
 from ...model.encoder import Encoder
@@ -29,6 +32,17 @@ _LEAST_EVIDENCE = 1.0  # for something made from a date
 
 def choose_terms(plain: Sequence[Term], table: Table, rows: Ints) -> Encoder:
     """`plain` has the lines, levels and words, and any pairs that the user named."""
+    # On one thread the rounding, and so the choice, is the same on any number of cores.
+    with _blas().limit(limits=1):
+        return _choose(plain, table, rows)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _choose(plain: Sequence[Term], table: Table, rows: Ints) -> Encoder:
     sample = draw_sample(table, rows)
     narrow = [term for term in plain if not _is_wide(term)]
     wide = [[term] for term in plain if _is_wide(term)]

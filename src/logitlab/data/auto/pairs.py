@@ -17,7 +17,7 @@ from .sample import Sample, Singles
 
 _SHORTLIST = 30
 _MOST_AT_ONCE = 10
-_LEAST_EVIDENCE = 2.0
+_PROMISING, _LEAST_EVIDENCE = 0.5, 2.0
 _STRONG_EVIDENCE = 25.0  # earns the finer sides
 _PIECES, _FINER_PIECES = 5, 10
 _LEVELS, _FINER_LEVELS = 8, 16
@@ -89,7 +89,7 @@ def new_pairs(
 
 
 def _screened(sides: Sequence[Side], fit: Fit) -> list[tuple[Side, Side]]:
-    """All pairs, the most promising first. Two matrix products give each product's own gain."""
+    """The promising pairs, the best first. Two matrix products give each product's own gain."""
     whitened = [_whitened(side.block, fit.curvatures.mean(axis=0)) for side in sides]
     blocks = np.vstack(whitened)
     starts = np.cumsum([0, *map(len, whitened)])[:-1]
@@ -102,7 +102,8 @@ def _screened(sides: Sequence[Side], fit: Fit) -> list[tuple[Side, Side]]:
             each = slopes / (bends + ridge) - np.log1p(bends / ridge)
             gain += np.add.reduceat(np.add.reduceat(each, starts, axis=0), starts, axis=1)
     firsts, seconds = np.triu_indices(len(sides), 1)
-    order = np.argsort(-gains.max(axis=0)[firsts, seconds], kind="stable")[: 4 * _SHORTLIST]
+    best = gains.max(axis=0)[firsts, seconds] / 2
+    order = np.argsort(-best, kind="stable")[: (best > _PROMISING).sum()]
     return [(sides[firsts[at]], sides[seconds[at]]) for at in order]
 
 
