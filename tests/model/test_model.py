@@ -54,7 +54,7 @@ def test_a_version_1_config_keeps_its_split_and_notices_changed_data(store):
 def test_version_1_results_still_make_a_report():
     results = RESULTS_JSON.read((FIXTURES / "results.json").read_bytes())
     model = MODEL_JSON.read((FIXTURES / "model.json").read_bytes())
-    assert b"Curved effects" in report_html(results, model, "old", "0" * 32)
+    assert b"<figcaption>age<" in report_html(results, model, "old", "0" * 32)
 
 
 def test_a_cut_off_model_is_refused(predictor):

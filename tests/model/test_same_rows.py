@@ -165,3 +165,9 @@ def test_a_wide_model_scores_in_chunks():
     tracemalloc.stop()
     assert len(scored) == 30_000
     assert peak < 8 * 30_000 * model.model.encoder.dense_width / 2
+
+
+def test_a_tick_box_of_one_long_number_is_read_again():
+    frame = pd.DataFrame({"tick": np.resize([0.8825389674564839, np.nan], 40)})
+    frame["y"] = np.resize([1, 0, 1, 0, 0], 40)
+    assert predictor_for(data=frame).predict(frame).attrs["notes"] == []

@@ -100,10 +100,11 @@ def automatic():
 
 
 def test_curves_surfaces_dates_and_choices(database, automatic):
-    assert kinds_in(automatic) == {"number", "missing", "curve", "levels", "surface"}
+    assert kinds_in(automatic) == {"number", "missing", "curve", "levels", "flag", "surface"}
     assert {made.part for made in automatic.model.derived} >= {"month", "weekday", "hour", "gap"}
     rows = subscribers(300, seed=1)
     rows.loc[:3, "seen"] = pd.to_datetime(["1950-02-28", "2000-02-29", "2100-03-01", None])
+    rows.loc[10, "login"] = pd.Timestamp("1900-01-01")
     rows.loc[4:7, "channels"] = ["3, 1", None, "13", "9,3"]
     rows.loc[8:9, "age"] = [-1e9, np.nan]
     assert list(check(database, automatic, rows).comment) == list(rows.comment)
@@ -200,3 +201,31 @@ def test_export_writes_the_query_or_names_what_stands_in_its_way(store):
     query = Path("plain/model.sql").read_text(encoding="utf-8")
     scored = duckdb.sql(f"CREATE VIEW input_rows AS FROM 't.csv'; {query}").df()
     np.testing.assert_allclose(scored.probability_yes, run.model.predict("t.csv").probability_yes)
+
+
+def test_choices_as_people_write_them(database):
+    rng = np.random.default_rng(0)
+    choices = ["Don’t know", "Wi–Fi", "Straße", "Électricité", "e mail", "email", "5%_", "1.0"]
+    answers = [
+        "; ".join(rng.choice(choices, rng.integers(1, 4), replace=False)) for _ in range(400)
+    ]
+    frame = pd.DataFrame({"uses": answers, "logitlab_row": rng.normal(size=400)})
+    predictor = predictor_for("features=auto", data=frame.assign(y=rng.random(400) < 0.5))
+    assert "uses has Don’t know" in predictor.model.effects
+    check(database, predictor, frame)
+    check(database, predictor, frame[:3].assign(uses=["1", "EMAIL ;Wi–Fi\t", "e  "]))
+
+
+def test_a_time_zone_is_applied_and_another_spelling_is_an_error(database, automatic):
+    rows = subscribers(6, seed=1)
+    clocks = ["T05:30:00+09:00", " 23:30:00.25-03:30", " 23:30-08", "T01:02:03Z", " 07:00", ""]
+    check(database, automatic, rows.assign(seen=[f"2023-12-01{clock}" for clock in clocks]))
+    with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error)):
+        database(model_sql(automatic.model), rows.assign(seen="31/12/2024 10:00"))
+
+
+def test_numbers_that_were_loaded_as_text_are_read_or_refused(database):
+    predictor, rows = predictor_for(data=customers()), customers(4)
+    check(database, predictor, rows.assign(spend=["120.5", "", "NA", " 1e3"]))
+    with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error)):
+        database(model_sql(predictor.model), rows.assign(spend="$1,200"))

@@ -15,6 +15,7 @@ from logitlab.model.predictor import Predictor
 from logitlab.model.stored import MODEL_JSON
 from logitlab.model.terms.number import Number
 from logitlab.model.terms.term import Coefficient, Term
+from logitlab.reporting.pictures import pictures_of
 from logitlab.reporting.report import report_html
 
 
@@ -61,7 +62,9 @@ def test_a_new_kind_trains_is_stored_explains_and_is_reported(monkeypatch):
     scored = Predictor(model).predict(frame, explain=True)
     np.testing.assert_allclose(scored.probability_yes, theirs.predict())
     assert set(scored.reason_1) == {"age", "spend"}
-    assert b"Curved effects" in report_html(trained.results, model, "name", "f" * 32)
+    assert b"<figcaption>age<" in report_html(trained.results, model, "name", "f" * 32)
+    (age,) = (one for one in pictures_of(model, trained.results) if one.name == "age")
+    assert {49, 51} <= set(age.curve.series[-1].x)
 
 
 @pytest.mark.parametrize("rows", [1, 7, 299, 300])

@@ -2,24 +2,18 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from ..base.arrays import Ints
 from ..base.batching import grouped
 from ..base.wording import counted, listing
-from ..model.distribution import distribution_of
 from ..model.encoder import Encoder
-from ..model.fitted import TrainingRows
 from ..tables.columns import Column
 from ..tables.leaks import likely_leaks
 from ..tables.table import Table
-from .clustering import intraclass_correlation, mean_partners
 from .facts import Facts
 from .splits import Partition, absent_classes
-
-_DESCRIBED_ROWS = 50_000
 
 
 def facts_of(table: Table, partition: Partition, encoder: Encoder) -> Facts:
@@ -65,21 +59,6 @@ def _notes(table: Table, encoder: Encoder) -> Iterator[str]:
         yield f"Filled missing values in {counted(len(filled), 'column')}: {listing(filled, 6)}."
     for same in grouped(remarks, lambda remark: remark[0]):
         yield same[0][0].format(listing((detail for _, detail in same), 6, 90))
-
-
-def training_rows(table: Table, encoder: Encoder, rows: Ints) -> TrainingRows:
-    if len(rows) > _DESCRIBED_ROWS:
-        rows = np.random.default_rng(0).choice(rows, _DESCRIBED_ROWS, replace=False)
-    distributions = {}
-    for name, term in encoder.inputs.items():
-        ranks = term.ranks({name: table.values[name][rows]})
-        if ranks is not None and (distribution := distribution_of(ranks)):
-            distributions[name] = distribution
-            if table.groups is not None:
-                groups = table.groups[rows]
-                effect = 1 + mean_partners(groups) * intraclass_correlation(ranks, groups)
-                distributions[name] = replace(distribution, design_effect=round(effect, 2))
-    return TrainingRows(distributions)
 
 
 def filled_share(table: Table, encoder: Encoder, rows: Ints) -> float:

@@ -18,8 +18,9 @@ from ..model.fitted import TrainingRows
 from ..model.predictor import with_carried
 from ..tables.derived import Derived
 from ..tables.table import Table
+from .distributions import training_rows
 from .facts import Facts
-from .findings import facts_of, filled_share, training_rows
+from .findings import facts_of, filled_share
 from .splits import split_rows
 from .terms import fit_terms
 
@@ -94,7 +95,9 @@ def prepare(table: Table, config: Config) -> Problem:
         identifiers=with_carried(identifiers, {"row": table.positions})
         if config.predictions
         else None,
-        training=training_rows(table, final.encoder, partition.train),
+        training=training_rows(
+            table, final.encoder, partition.train, config.dataset.missing == "drop"
+        ),
         derived=tuple(made for name, made in table.derived.items() if name in final.encoder.inputs),
         source_rows=table.source_rows,
         points=_points(table, final.encoder, partition.train),

@@ -72,11 +72,15 @@ def _number_terms(table: Table, rows: Ints, config: Config) -> Iterator[Term | N
 
 
 def _word_terms(table: Table, rows: Ints, fewest: int, config: Config) -> Iterator[Term | None]:
+    groups = None if table.groups is None else table.groups[rows]
     for name in (name for name in table.values if name not in table.habits):
         values = table.values[name][rows]
+        is_choice = name in table.derived and not table.derived[name].is_dated
+        if is_choice and (values == "yes").sum() < fewest:
+            continue  # like a rare level, its name is not stored
         term: Input | None
         if name in table.texts:
-            yield (term := fit_words(name, values, fewest))
+            yield (term := fit_words(name, values, groups, fewest))
         else:
             yield (term := _fit_category(name, values, fewest, table.references.get(name)))
         if term and not isinstance(term, Levels):  # which has a level for them
@@ -87,6 +91,8 @@ def _pairs(inputs: dict[str, Input], table: Table, config: Config) -> list[Pair]
     pairs: dict[frozenset[str], Pair] = {}
     for names in config.features.interactions:
         a, b = find_columns(names, list(table.features), "features.interactions")
+        if texts := table.texts & {a, b}:
+            raise LogitlabError(f"features.interactions: {min(texts)!r} is text. Take it out.")
         if a in inputs and b in inputs:
             pairs.setdefault(frozenset((a, b)), Pair(inputs[a], inputs[b]))
     return list(pairs.values())
@@ -128,10 +134,11 @@ def _fit_number(name: str, values: Floats, table: Table, config: Config) -> Numb
         two_values=(low, high) if is_two_valued else None,
         habits=table.habits[name],
     )
-    # Between two dates there are others, and beyond them too.
-    is_step = is_two_valued and not (name in table.derived and table.derived[name].habits)
-    if config.features.kind != "auto" or is_step:
+    if config.features.kind != "auto":
         return line
+    # Between two dates there are others.
+    if is_two_valued and not (name in table.derived and table.derived[name].is_dated):
+        return replace(line, span=(low, high))
     return Spread(replace(line, two_values=None), values).clipped_line()
 
 

@@ -43,6 +43,9 @@ def coefficients_of(
     spreads = np.array([term.spread or np.nan for term in terms])
 
     remarks = ["reference level" if term.is_reference else "" for term in terms]
+    curved = {term.name for term in model.encoder.terms if term.knots}
+    for at in (at for at, term in enumerate(terms) if term.name in curved):
+        remarks[at] = "the straight part of a curve"
     for term in inference.redundant:
         remarks[term] = "redundant"
     for term in () if inference.separated is None else inference.separated:

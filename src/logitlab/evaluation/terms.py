@@ -6,7 +6,7 @@ from ..base.arrays import Floats
 from ..base.batching import thinned
 from ..base.types import Columns
 from ..model.design import Design
-from ..model.fitted import Effect, FittedTerm, Model
+from ..model.fitted import Effect, FittedTerm, Model, against_the_rest
 from ..training.values import Inference
 from .results import DRAWN_TERMS, Line
 
@@ -25,9 +25,8 @@ def term_table(model: Model, train: Design, inference: Inference) -> Columns:
         if len(levels):
             logits += model.weights[:, levels] @ coded[levels - first_level]
         logits -= logits.mean(axis=1, keepdims=True)
-        if len(logits) > 1:  # each class against the mean of the others
-            logits = (logits - logits.mean(axis=0)) * len(logits) / (len(logits) - 1)
-        importances[name] = float(np.abs(logits).mean())
+        contributions = against_the_rest(logits) if len(logits) > 1 else logits
+        importances[name] = float(np.abs(contributions).mean())
     names = sorted(importances, key=lambda name: -importances[name])
     freedoms: list[float | None] = [None] * len(names)
     if (each := inference.freedoms) is not None:
@@ -42,7 +41,7 @@ def bands(model: Model, terms: Columns, inference: Inference) -> dict[str, Line]
         if name in inference.covariances and len((effect := model.effects[name]).axes) == 1:
             grid = effect.grid(model.training.distributions)
             modes = _modes(effect, inference.covariances[name])
-            errors = np.linalg.norm(modes.logits({name: grid.values}), axis=0)
+            errors = np.linalg.norm(modes.logits_along(grid), axis=0)
             along = np.arange(len(errors), dtype=float) if grid.labels else grid.values
             found[name] = along.tolist(), errors.round(4).tolist()
     return found

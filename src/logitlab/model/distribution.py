@@ -15,7 +15,7 @@ _TAIL = 0.005
 @dataclass(frozen=True)
 class Distribution:
     edges: tuple[float, ...]  # the first and the last only frame a picture: their bins are open
-    rows: tuple[int, ...]  # in each bin, and then the missing
+    rows: tuple[int, ...]  # in each bin, and then the rest: missing values and rare levels
     design_effect: float = 1  # rows that count as one, since a group's rows are alike
 
     def __post_init__(self) -> None:
@@ -28,27 +28,34 @@ class Distribution:
 
 
 def distribution_of(values: Floats) -> Distribution | None:
-    """Bins of equal shares, in which a common value stands alone."""
     distinct, rows = np.unique(values[~np.isnan(values)], return_counts=True)
     if not len(distinct):
         return None
-    bins, shares = min(_BINS, 1 + rows.sum() // _FEWEST_ROWS), rows.cumsum() / rows.sum()
-    ends = np.searchsorted(shares, np.arange(1, bins) / bins)
-    common = np.flatnonzero(rows >= rows.sum() / bins)
-    ends = np.r_[: len(distinct)] if len(distinct) <= bins else np.r_[ends, common, common - 1]
-    first, last = np.searchsorted(shares, [_TAIL, 1 - _TAIL])
-    ends = np.unique(np.clip(ends, 0, max(0, len(distinct) - 2)))[: len(distinct) - 1]
+    ends = _bin_ends(rows)
+    first, last = np.searchsorted(rows.cumsum() / rows.sum(), [_TAIL, 1 - _TAIL])
     first, last = min([first, *ends]), max([last, *(ends + 1)])
-
-    steps = np.diff(distinct) if len(distinct) > 1 else np.ones(1)
-    padded = np.concatenate([distinct[:1] - steps[0], distinct, distinct[-1:] + steps[-1]])
-    below = _between(max(padded[first], 2 * distinct[first] - padded[first + 2]), distinct[first])
-    above = _between(distinct[last], min(padded[last + 2], 2 * distinct[last] - padded[last]))
-    edges = (below, *(_between(distinct[end], distinct[end + 1]) for end in ends), above)
+    inner = (between(distinct[end], distinct[end + 1]) for end in ends)
+    edges = (_just_beyond(distinct, first, -1), *inner, _just_beyond(distinct, last, 1))
     return Distribution(edges, tuple(_count(edges, values).tolist()))
 
 
-def _between(low: float, high: float) -> float:
+def _bin_ends(rows: Ints) -> Ints:
+    """The distinct values that close a bin. Shares are equal, and a common value stands alone."""
+    bins, ends = min(_BINS, 1 + rows.sum() // _FEWEST_ROWS), np.arange(len(rows) - 1)
+    if len(rows) <= bins:
+        return ends
+    at_shares = np.searchsorted(rows.cumsum() / rows.sum(), np.arange(1, bins) / bins)
+    common = np.flatnonzero(rows >= rows.sum() / bins)
+    return np.intersect1d(ends, np.concatenate([at_shares, common, common - 1]))
+
+
+def _just_beyond(distinct: Floats, at: int, direction: int) -> float:
+    """Half the way to the nearer of its neighbours."""
+    step = np.diff(distinct[max(0, at - 1) : at + 2]).min() if len(distinct) > 1 else 1
+    return between(*sorted([distinct[at], distinct[at] + direction * step]))
+
+
+def between(low: float, high: float) -> float:
     """Near the middle, and rounded so that neither can be worked out from it."""
     digits = 1 - math.floor(math.log10(max((high - low) / 2, 1e-300)))
     return round(float(low + high) / 2, digits)

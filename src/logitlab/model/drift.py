@@ -29,15 +29,20 @@ class Drift:
 
     def add(self, rows: ByColumn, probabilities: Floats) -> None:
         self.rows += probabilities.shape[1]
+        inputs, compared = self.model.encoder.inputs, np.ones(probabilities.shape[1], bool)
+        for term in inputs.values() if self.model.training.only_complete else ():
+            compared &= ~term.is_missing(rows)
         self.probabilities += probabilities.sum(axis=1)
         for name, counts in self.counts.items():
-            if (ranks := self.model.encoder.inputs[name].ranks(rows)) is not None:
-                counts += self.model.training.distributions[name].count(ranks)
+            if (ranks := inputs[name].ranks(rows)) is not None:
+                counts += self.model.training.distributions[name].count(ranks[compared])
 
     def shifted(self) -> dict[str, float]:
         """The index of each column that has moved by much and beyond chance, the largest first."""
         trained, found = self.model.training.distributions, {}
-        for name, new in self.counts.items() if self.rows >= _FEWEST_ROWS else ():
+        for name, new in self.counts.items():
+            if new.sum() < _FEWEST_ROWS:
+                continue
             old, effect = np.array(trained[name].rows), trained[name].design_effect
             deviance, bins = _deviance(np.array([old, new]))
             limit = _chi_squared_limit(bins - 1, _FALSE_ALARMS / len(self.counts))

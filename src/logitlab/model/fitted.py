@@ -32,6 +32,7 @@ class TrainingRows:
 
     distributions: dict[str, Distribution] = field(default_factory=dict)
     mean_probabilities: tuple[float, ...] = ()
+    only_complete: bool = False  # rows with a missing value were dropped
 
 
 @with_config(ConfigDict(allow_inf_nan=False))
@@ -59,6 +60,7 @@ class Model:
             and len(self.intercepts) == outputs
             and len(self.training.mean_probabilities) in (0, count)
             and all(list(map(len, t.weights)) == [t.term.width] * outputs for t in self.terms)
+            and all(np.abs(t.weights).max() < limits.LARGEST_NUMBER for t in self.terms)
             and 0 < len(self.terms) == len({(t.term.kind, t.term.name) for t in self.terms})
             # Two terms may read one column only in the same way.
             and all(
@@ -146,10 +148,21 @@ class Effect:
     def logits(self, rows: ByColumn) -> Floats:
         return self.encoder.encode(rows).logits(self.weights)
 
+    def logits_along(self, grid: Grid) -> Floats:
+        if grid.amounts is None:
+            return self.logits({self.axes[0].column: grid.values})
+        each = np.arange(len(grid.amounts))
+        others = np.zeros((len(each), self.encoder.dense_width))
+        design = Design(others, each[None], len(each), grid.amounts[None])
+        return design.logits(self.weights * (np.arange(self.encoder.width) > 0))
+
     def contributions(self, rows: ByColumn) -> Floats:
-        """classes x rows: the change in each class's logit, less the mean of the others' change."""
-        logits = self.logits(rows)
-        return (logits - logits.mean(axis=0)) * len(logits) / (len(logits) - 1)
+        return against_the_rest(self.logits(rows))
+
+
+def against_the_rest(logits: Floats) -> Floats:
+    """classes x rows: the change in each class's logit, less the mean of the others' change."""
+    return (logits - logits.mean(axis=0)) * len(logits) / (len(logits) - 1)
 
 
 def fitted_terms(encoder: Encoder, weights: Floats) -> tuple[FittedTerm, ...]:

@@ -25,7 +25,7 @@ from ..tables.cells import (
     find_columns,
     match_names,
 )
-from ..tables.derived import read_derived
+from ..tables.derived import read_derived, unknown_answers
 from ..tables.reader import Source, read_chunks
 from .design import softmax
 from .display import model_html, model_sentence
@@ -142,6 +142,8 @@ class Predictor:
             values = _values_in(cells, model)
             for name, term in encoder.inputs.items():
                 tally.count(name, term.surprises(values))
+            for name, count in unknown_answers(model.derived, values).items():
+                tally.count(name, {"Answers with no known choice, scored as empty": count})
             tally.rows += cells.table.num_rows
             tally.last_position = int(cells.positions[-1])
             for start in range(0, cells.table.num_rows, size):
@@ -180,19 +182,19 @@ class Predictor:
             for name, effect in self.model.pruned.effects.items()
         }
         names, sizes = pa.array(list(contributions)), np.array(list(contributions.values()))
-        found = match_names(list(contributions), cells.names)
+        found = match_names(self.model.pruned.sources, cells.names)
 
-        def shown(name: str) -> Any:
-            if name in found:
-                return as_text(cells.table[found[name]]).cast(pa.string())
-            if name in rows:  # a derived column
-                values = (
-                    rows[name] if isinstance(rows[name], pd.Categorical) else rows[name].round(2)
-                )
-                return pa.array(values, from_pandas=True).cast(pa.string())
-            return pa.scalar(None, pa.string())  # an interaction has no one value
+        def cell(column: str) -> Any:
+            if column in found:
+                return as_text(cells.table[found[column]]).cast(pa.string())
+            made = rows[column]
+            made = made if isinstance(made, pd.Categorical) else made.round(2)
+            return pa.array(made, from_pandas=True).cast(pa.string())
 
-        values = list(map(shown, contributions))
+        values = [
+            pc.binary_join_element_wise(*map(cell, effect.encoder.inputs), ", ")
+            for effect in self.model.pruned.effects.values()
+        ]
         columns = {}
         for rank, strongest in enumerate(np.argsort(-np.abs(sizes), axis=0)[:REASONS], 1):
             columns[f"reason_{rank}"] = names.take(strongest)
@@ -210,7 +212,8 @@ def _values_in(cells: Cells, model: Model) -> dict[str, Any]:
         )
     values = read_derived(list(model.made.values()), cells, found)
     inputs = model.encoder.inputs
-    return values | {n: term.read(cells, found[n]) for n, term in inputs.items() if n not in values}
+    own = (name for name in inputs if name not in model.made)
+    return values | {name: inputs[name].read(cells, found[name]) for name in own}
 
 
 def _as_frame(data: Any) -> pd.DataFrame:

@@ -10,7 +10,6 @@ from .sql_derived import derived_sql, seconds_sql
 from .sql_text import Inexpressible, clipped, identifier, number, text, total
 
 MODEL_SQL = "model.sql"
-_ROW = "logitlab_row"
 _MOST_COLUMNS = 1_500  # PostgreSQL selects at most 1,664, and SQLite 2,000
 _HEADING = """\
 -- Scores each row of the table or view input_rows, and gives it back with its prediction and its
@@ -26,7 +25,7 @@ def model_sql(model: Model) -> str:
         raise Inexpressible(f"a model of over {_MOST_COLUMNS // 2} columns")
     cells = {name: f"cell_{at}" for at, name in enumerate(model.sources, 1)}
     values = {name: f"value_{at}" for at, name in enumerate(inputs, 1)}
-    dates = {source for made in model.made.values() if made.habits for source in made.sources}
+    dates = {source for made in model.made.values() if made.is_dated for source in made.sources}
 
     def cell(name: str) -> str:
         # With its table's name, or SQLite would take a column that is not there for a text.
@@ -44,15 +43,18 @@ def model_sql(model: Model) -> str:
         "logits": _logits(model, values),
         **_softmax(len(model.classes)),
     }
-    numbering = f"SELECT ROW_NUMBER() OVER () AS {_ROW}, * FROM input_rows"
+    row, taken = "logitlab_row", {column.name.lower() for column in model.columns}
+    while row in taken:
+        row += "_"
+    numbering = f"SELECT ROW_NUMBER() OVER () AS {row}, * FROM input_rows"
     queries = [f"numbered AS MATERIALIZED (\n  {numbering}\n)"]
     # Unless each step is materialized, a database repeats its work wherever a later one uses it.
     for source, (step, columns) in zip(["numbered", *steps], steps.items()):
         selected = "".join(f",\n    {sql} AS {alias}" for alias, sql in columns.items())
-        queries.append(f"{step} AS MATERIALIZED (\n  SELECT {_ROW}{selected}\n  FROM {source}\n)")
+        queries.append(f"{step} AS MATERIALIZED (\n  SELECT {row}{selected}\n  FROM {source}\n)")
     return (
         f"{_HEADING}WITH {', '.join(queries)}\nSELECT numbered.*{_outputs(model)}\n"
-        f"FROM numbered JOIN odds ON odds.{_ROW} = numbered.{_ROW}\nORDER BY numbered.{_ROW}\n"
+        f"FROM numbered JOIN odds ON odds.{row} = numbered.{row}\nORDER BY numbered.{row}\n"
     )
 
 

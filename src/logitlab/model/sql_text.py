@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..base.batching import evenly, grouped
+from ..tables.words import NUMBER_BLANKS, TAGGED_BLANKS
 
+_SPACES = " \t\N{NO-BREAK SPACE}"
 _LONGEST_SUM = 30  # each addition nests one deeper, and a database allows about 1,000 levels
 
 
@@ -49,7 +51,24 @@ def weighted_sum(weights: Iterable[float], columns: Sequence[str]) -> str:
 
 
 def as_text(cell: str) -> str:
-    return f"TRIM(CAST({cell} AS TEXT))"
+    return f"TRIM(CAST({cell} AS TEXT), {text(_SPACES)})"
+
+
+def failure(cell: str, why: str) -> str:
+    """SQLite casts any text to a number, and an overflow is the one error that all three raise."""
+    return f"ABS(-9223372036854775807 - 1 + 0 * LENGTH(CAST({cell} AS TEXT))) /* {why} */"
+
+
+def is_blank(cell: str, blanks: Iterable[str]) -> str:
+    words = ", ".join(
+        dict.fromkeys(map(lowered, sorted({*NUMBER_BLANKS - TAGGED_BLANKS, *blanks})))
+    )
+    return f"{cell} IS NULL OR LOWER({as_text(cell)}) IN ({words})"
+
+
+def lowered(value: str) -> str:
+    """Beyond ASCII the database must lower both sides, since SQLite leaves those letters."""
+    return text(value.lower()) if value.isascii() else f"LOWER({text(value)})"
 
 
 def looked_up(cell: str, answers: Mapping[str, str], missing: str, unseen: str) -> str:
@@ -59,12 +78,9 @@ def looked_up(cell: str, answers: Mapping[str, str], missing: str, unseen: str) 
     for spelling, answer in answers.items():
         if usual.setdefault(spelling.lower(), answer) != answer:
             cases.append(f"WHEN {as_text(cell)} = {text(spelling)} THEN {answer}")
-    # The database lowers both sides, since SQLite does so only to ASCII.
     plain = (s for s, answer in answers.items() if usual[s.lower()] == answer != unseen)
     for same in grouped(plain, answers.__getitem__):
-        spellings = dict.fromkeys(
-            text(s.lower()) if s.isascii() else f"LOWER({text(s)})" for s in same
-        )
+        spellings = dict.fromkeys(map(lowered, same))
         cases.append(
             f"WHEN LOWER({as_text(cell)}) IN ({', '.join(spellings)}) THEN {answers[same[0]]}"
         )

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ..base.arrays import Floats
 from ..base.wording import shorten
 from ..evaluation.results import DRAWN_TERMS, Line, Results
 from ..model.distribution import Distribution
-from ..model.fitted import Effect, Model
+from ..model.fitted import Effect, Model, against_the_rest
 from ..model.terms.term import Grid, Input
 from ..tables.derived import date_text
 from .charts import GREY, Axis, Chart, Series, colour, number_axis
@@ -66,19 +67,23 @@ def _picture(name: str, model: Model, band: Line | None) -> Picture:
     if len(effect.axes) == 2:
         return _heat_map(name, effect, model)
     grid = effect.grid(model.training.distributions)
-    lines = _by_class(effect.contributions({name: grid.values}), model)
+    lines = _by_class(against_the_rest(effect.logits_along(grid)), model)
     classes = len(model.classes)
     remark = f"{len(lines)} of {classes} classes. " if 1 < len(lines) < classes else ""
+    distribution = model.training.distributions.get(name)
+    is_flagged = len(effect.encoder.terms) > 1 or not grid.labels  # or it is among the levels
+    if distribution and distribution.rows[-1] and is_flagged and len(lines) == 1:
+        blank = (
+            np.array([np.nan]) if isinstance(grid.values, np.ndarray) else pd.Categorical([None])
+        )
+        share = distribution.rows[-1] / sum(distribution.rows)
+        missing = effect.contributions({name: blank})[1, 0]
+        remark += f"Where it is missing ({share:.1%} of rows): {missing:+.2f}."
     if grid.labels:
         dots = _dots(grid, lines, band)
         if len(dots.levels) < len(grid.labels):
             remark += f"The strongest {len(dots.levels)} of {len(grid.labels):,}."
         return Picture(name, remark, dots=dots)
-    distribution = model.training.distributions.get(name)
-    if distribution and distribution.rows[-1] and len(lines) == 1:
-        missing = effect.contributions({name: np.array([np.nan])})[1, 0]
-        share = distribution.rows[-1] / sum(distribution.rows)
-        remark += f"Where it is missing ({share:.1%} of rows): {missing:+.2f}."
     chart = _curve(name, grid.values, lines, band, distribution)
     ticks = [(at, _label(model, name, at, text)) for at, text in chart.x.ticks]
     ticks = ticks[:: 2 if max(len(text) for _, text in ticks) * len(ticks) > 36 else 1]
@@ -116,21 +121,23 @@ def _curve(
     if distribution:
         edges = np.array(distribution.edges)
         heights = np.array(distribution.rows[:-1]) / np.diff(edges).clip(1e-300)
-        # A spike would flatten all else, so it is cut off.
-        tallest = min(heights.max(), 4 * np.median(heights)) or 1
+        # A narrow spike would flatten all else, so it is cut off.
+        tallest = heights[np.diff(edges) >= np.ptp(edges) / 100].max() or 1
         tops = up.low + _DENSITY_HEIGHT * (up.high - up.low) * (heights / tallest).clip(max=1.5)
         steps = [up.low, *tops.repeat(2), up.low]
         series.insert(
             0, Series(edges.clip(x[0], x[-1]).repeat(2).tolist(), steps, colour=GREY, style="area")
         )
-    return Chart(name, number_axis("", [value for s in series for value in s.x]), up, series)
+    return Chart(
+        name, number_axis("", x.tolist(), whole=bool(x[0] % 1 == x[-1] % 1 == 0)), up, series
+    )
 
 
 def _dots(grid: Grid, lines: list[tuple[str, str, Floats]], band: Line | None) -> Dots:
     effects = np.array([values for _, _, values in lines])
     shown = np.arange(len(grid.labels))
-    if len(shown) > _MOST_LEVELS:
-        strengths = np.abs(effects).max(axis=0) * np.sqrt(grid.rows)  # as sure as they are large
+    if len(shown) > _MOST_LEVELS or grid.values is None:  # words have no order of their own
+        strengths = np.abs(effects).max(axis=0) * np.power(grid.rows, 0.25)  # and sure of it
         shown = np.argsort(-strengths, kind="stable")[:_MOST_LEVELS]
         shown = shown[np.argsort(-effects[0, shown], kind="stable")]
     levels = [

@@ -3,6 +3,7 @@
 import re
 import shlex
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,20 +14,28 @@ import pyarrow.compute as pc
 
 from ..base.arrays import Floats, Mask
 from ..base.errors import LogitlabError
-from .cells import Cells, distinct_texts
+from .cells import Cells, as_text, distinct_texts
 from .numbers import read_numbers
 from .words import NUMBER_BLANKS
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
-    r"(?i)^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|(19|20)\d\d-[01]\d"
+    r"(?i)^\s*((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|(19|20)\d\d-[01]\d"
     rf"|\d\d?[-/ ]{_MONTH}[-/ ,]+\d{{2,4}}|{_MONTH}[ .]+\d\d?,? \d{{4}})([ t,]+\d\d?:\d\d.*)?\s*$"
 )
 _NUMERIC = r"\d\d?[-/.]\d\d?[-/.]"
 _SHORT_YEAR = rf"(?i)^({_NUMERIC}|\d\d?[-/ ]{_MONTH}[-/ ,]+)(\d\d)\b"
 _MAYBE_YEAR_FIRST = r"\d\d-\d\d-\d\d\b"
 _LATEST_SHORT_YEAR = 2049
-YEAR = 365.2425 * 86_400  # seconds
+_SAMPLE_ROWS = 2_000
+_TELLING_DATES = 3  # that it takes to show another order than the training file's
+DAY = 86_400  # seconds
+YEAR = 365.2425 * DAY
+# Databases and spreadsheets write these for "none" or "never". In days since 1970:
+PLACEHOLDERS = np.array(
+    ["0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "9999-12-31"], "M8[D]"
+).astype(int)
 
 
 @dataclass(frozen=True)
@@ -37,8 +46,19 @@ class DateHabits:
     first_year: int = 1969  # of the hundred that a year of two digits can stand for
 
 
-def read_dates(cells: Cells, name: str, trained: DateHabits | None) -> tuple[Floats, DateHabits]:
-    """Whole seconds since 1970 in UTC, or NaN; and the habits that a training column shows."""
+def read_dates(
+    cells: Cells, trained: Mapping[str, DateHabits | None]
+) -> dict[str, tuple[Floats, DateHabits]]:
+    """Of these columns: whole seconds since 1970 in UTC, or NaN; and the habits that each shows."""
+    tops = (as_text(cells.table[name][:_SAMPLE_ROWS]).drop_null().to_pandas() for name in trained)
+    together = _telling(pd.concat([pd.Series([], dtype="str"), *tops]).drop_duplicates())
+    siblings = together if 0 in together else (0, 0)
+    return {name: _read(cells, name, habits, siblings) for name, habits in trained.items()}
+
+
+def _read(
+    cells: Cells, name: str, trained: DateHabits | None, siblings: tuple[int, int]
+) -> tuple[Floats, DateHabits]:
     day_first, first_year = None, trained.first_year if trained else None
     if (seconds := _stored_seconds(cells.table[name])) is None:
         distinct, rows = distinct_texts(cells.table[name])
@@ -46,7 +66,7 @@ def read_dates(cells: Cells, name: str, trained: DateHabits | None) -> tuple[Flo
         blank = texts.str.lower().isin([*NUMBER_BLANKS, *map(str.lower, cells.reading.blanks)])
         dates = texts.where(_is_date(texts) & ~blank, "")  # pandas would take `now` for one
         first_year = first_year or _first_year(dates)
-        day_first, unclear = _order_of(dates, cells.reading.day_first, trained)
+        day_first, unclear = _order_of(dates, cells.reading.day_first, trained, siblings)
         if unclear.any():
             row, flag = int(unclear[rows].argmax()), cells.reading.flag
             raise LogitlabError(
@@ -59,9 +79,10 @@ def read_dates(cells: Cells, name: str, trained: DateHabits | None) -> tuple[Flo
             text = texts[rows[row := int(strays.argmax())]]
             remedy = shlex.quote(f"{cells.reading.flag}blanks=[{text}]")
             raise LogitlabError(
-                f"{cells.place(row, name)}: {text!r} is not a date. Correct it, or read it as "
-                f"missing with {remedy}."
+                f"{cells.place(row, name)}: {text!r} is not a date, such as 2024-12-31 or "
+                f"31/12/2024. Correct it, or read it as missing with {remedy}."
             )
+    seconds = np.where(np.isin(seconds // DAY, PLACEHOLDERS), np.nan, seconds)
     if first_year is None:
         known = seconds[~np.isnan(seconds)]
         first_year = 1920 + round(np.median(known) / YEAR if len(known) else 0)
@@ -79,25 +100,37 @@ def _first_year(dates: pd.Series) -> int | None:
         return None
     gaps = np.diff(years, append=years[0] + 100)
     latest = _LATEST_SHORT_YEAR - (_LATEST_SHORT_YEAR - int(years[gaps.argmax()])) % 100
-    return latest + int(gaps.max()) // 2 - 99
+    return latest + int(0.8 * gaps.max()) - 99  # new rows are later more often than earlier
+
+
+def _parts(dates: pd.Series) -> pd.DataFrame:
+    """The first two numbers of those that may have the day or the month first."""
+    return dates[dates.str.match(_NUMERIC)].str.extract(r"(\d+)\D(\d+)").astype(int)
+
+
+def _telling(dates: pd.Series) -> tuple[int, int]:
+    """How many can only have the day first, and how many only the month."""
+    days_first, days_second = (_parts(dates) > 12).sum()
+    return days_first, days_second
 
 
 def _order_of(
-    dates: pd.Series, told: bool | None, trained: DateHabits | None
+    dates: pd.Series, told: bool | None, trained: DateHabits | None, siblings: tuple[int, int]
 ) -> tuple[bool | None, Mask]:
-    """Whether the day is first, by the user, the column or training; and the unclear cells."""
-    numeric, unclear = dates[dates.str.match(_NUMERIC)], np.zeros(len(dates), bool)
-    if told is not None or numeric.empty:
+    """Whether the day is first, by the user, the file or training; and the unclear cells."""
+    parts, unclear = _parts(dates), np.zeros(len(dates), bool)
+    if told is not None or parts.empty:
         return told, unclear
-    parts = numeric.str.extract(r"(\d+)\D(\d+)").astype(int)
-    days_first, days_second = (parts > 12).sum()
+    numeric, own = dates[parts.index], _telling(dates)
+    days_first, days_second = own if any(own) else siblings
     order = habit = trained.day_first if trained else None
     if days_first or days_second:
         order = bool(days_first > days_second)
-    elif numeric.str.match(r"\d+\.").all():  # nobody writes the month first with dots
+    elif habit is None and numeric.str.match(r"\d+\.").all():  # as is usual with dots
         order = True
-    if order is None:
-        unclear[numeric.index] = parts[0] != parts[1]
+    may_be_slips = habit not in (None, order) and max(days_first, days_second) < _TELLING_DATES
+    if order is None or may_be_slips:
+        unclear[numeric.index] = (parts[0] != parts[1]) & (parts.max(axis=1) <= 12)
     if habit is None:
         unclear[numeric.index] |= numeric.str.match(_MAYBE_YEAR_FIRST)
     return order, unclear
@@ -135,7 +168,7 @@ def _months(column: pa.ChunkedArray) -> Floats | None:
 
 
 def _seconds(stamps: pd.Series) -> Floats:
-    return (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+    return (stamps - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds().to_numpy()
 
 
 def _stored_seconds(column: pa.ChunkedArray) -> Floats | None:

@@ -12,14 +12,15 @@ import numpy as np
 import pandas as pd
 
 from ..base.arrays import Floats
+from ..base.batching import grouped
 from .cells import Cells
 from .choices import choices_in, find_choices
-from .dates import YEAR, DateHabits, read_dates
-from .labels import LevelIndex, read_new_levels
+from .dates import DAY, YEAR, DateHabits, read_dates
+from .labels import LevelIndex, level_key, read_new_levels
 
-DAY = 86_400
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+ANSWERS = ("no", "yes")
 _MOST_WITH_GAPS = 6  # date columns
 Part = Literal["time", "month", "weekday", "hour", "gap", "choice"]
 
@@ -30,15 +31,19 @@ class Derived:
     part: Part
     sources: tuple[str, ...]  # of a gap, the earlier and the later
     habits: tuple[DateHabits, ...] = ()  # of each source that holds dates
-    choice: str = ""
+    spellings: tuple[str, ...] = ()  # of a choice, the commonest first
     separator: str = ""
 
     def __post_init__(self) -> None:
         dates = {"choice": 0, "gap": 2}.get(self.part, 1)
         if (len(self.sources), len(self.habits)) != (dates or 1, dates) or not (
-            dates or self.separator
+            dates or (self.separator and self.spellings)
         ):
             raise ValueError("a derived column lacks its sources or their spelling")
+
+    @property
+    def is_dated(self) -> bool:
+        return self.part != "choice"
 
     @property
     def moves_with_time(self) -> bool:
@@ -49,8 +54,9 @@ class Derived:
         """From dates in seconds, or from answers."""
         first = sources[self.sources[0]]
         if self.part == "choice":
-            ticked = [self.choice in choices_in(text, self.separator) for text in first.categories]
-            return np.array([*ticked, False], float)[first.codes]
+            choice = level_key(self.spellings[0])
+            ticked = [choice in choices_in(text, self.separator) for text in first.categories]
+            return pd.Categorical.from_codes(np.array([*ticked, 0])[first.codes], ANSWERS)
         if self.part == "gap":
             return (sources[self.sources[1]] - first) / DAY
         if self.part == "time":
@@ -86,23 +92,31 @@ def derive(
     for a, b in itertools.combinations(in_order, 2):
         yield Derived(free(f"days from {a} to {b}"), "gap", (a, b), (dates[a][1], dates[b][1]))
     for name, (texts, are_lists) in answers.items():
-        separator, choices = find_choices(texts, are_lists) or ("", [])
-        for choice in choices:
-            yield Derived(free(f"{name} has {choice}"), "choice", (name,), (), choice, separator)
+        separator, choices = find_choices(texts, are_lists)
+        for spelt in choices:
+            yield Derived(free(f"{name} has {spelt[0]}"), "choice", (name,), (), spelt, separator)
 
 
 def read_derived(
     wanted: Sequence[Derived], cells: Cells, names: Mapping[str, str]
 ) -> dict[str, Any]:
-    """Of new rows, in which `names` says what each source is called."""
-    sources: dict[str, Any] = {}
-    for derived in wanted:
-        for source, habits in itertools.zip_longest(derived.sources, derived.habits):
-            if source not in sources and habits:
-                sources[source] = read_dates(cells, names[source], habits)[0]
-            elif source not in sources:
-                sources[source] = read_new_levels(cells, names[source], LevelIndex(()))
-    return {derived.name: derived.values(sources) for derived in wanted}
+    """These and their sources, of new rows in which `names` says what each source is called."""
+    habits = {s: habit for one in wanted for s, habit in zip(one.sources, one.habits)}
+    dates = read_dates(cells, {names[source]: habit for source, habit in habits.items()})
+    sources: dict[str, Any] = {source: dates[names[source]][0] for source in habits}
+    for source in {one.sources[0] for one in wanted if not one.is_dated}:
+        sources[source] = read_new_levels(cells, names[source], LevelIndex(()))
+    return sources | {derived.name: derived.values(sources) for derived in wanted}
+
+
+def unknown_answers(known: Sequence[Derived], sources: Mapping[str, Any]) -> dict[str, int]:
+    """For each question in `sources`, the rows that answer it and have no known choice."""
+    choices = (one for one in known if not one.is_dated and one.sources[0] in sources)
+    found = {}
+    for same in grouped(choices, lambda one: one.sources):
+        (name,), ticks = same[0].sources, [np.asarray(one.values(sources) == "yes") for one in same]
+        found[name] = int(((sources[name].codes >= 0) & ~np.any(ticks, axis=0)).sum())
+    return found
 
 
 def date_text(years: float) -> str:

@@ -30,7 +30,7 @@ class Enriched:
 def enrich(cells: Cells, columns: Sequence[Column], values: dict[str, Any]) -> Enriched:
     """Dates and multi-select answers give way to what is derived from them, and texts join."""
     dated = (c.name for c in columns if c.kind == "date" and c.reason != ORDERS_ROWS)
-    dates = {name: read_dates(cells, name, None) for name in dated}
+    dates = read_dates(cells, dict.fromkeys(dated))
     dates = {name: read for name, read in dates.items() if not np.isnan(read[0]).all()}
     found = {c.name: values[c.name] for c in columns if c.kind == "category"}
     found |= {c.name: read_texts(cells, c.name) for c in columns if _is_free_text(c)}
@@ -67,7 +67,7 @@ def _may_list(answers: pd.Categorical) -> bool:
     """A quick look at some of the answers, which spares splitting long texts."""
     some = answers.categories[thinned(len(answers.categories) or 1, 1_000)]
     parts = some.str.split(r"[,;|]\s*", regex=True)
-    return len({part for answer in parts for part in answer}) < max(100, len(some) / 2)
+    return len({part for answer in parts for part in answer}) < max(100, len(some))
 
 
 def _are_sentences(levels: pd.Categorical) -> bool:

@@ -42,7 +42,9 @@ def read_column(cells: Cells, name: str, forced: Kind | None) -> tuple[Column, V
             return Column(name, "constant", "empty"), None
         if np.nanmin(values) < np.nanmax(values):
             return Column(name, kind, numbers.reason or reason), numbers
-        levels = pd.Categorical.from_codes(0 - missing, [f"{np.nanmin(values):.15g}"])
+        levels = pd.Categorical.from_codes(
+            0 - missing, [repr(float(np.nanmin(values))).removesuffix(".0")]
+        )
     elif kind == "category":
         levels, remark = read_levels(cells, name)
         if len(levels.categories) > 1:

@@ -9,7 +9,7 @@ from ..base.arrays import Ints, Mask
 from .cells import Cells, distinct_texts
 from .words import BLANKS
 
-CUT = "…"
+_CUT = "…"
 _END = 3  # letters
 _NO_WORD = r"[^\pL\pM\pN]+"
 
@@ -42,7 +42,7 @@ def words_in(texts: pd.Categorical) -> tuple[Ints, pa.Array]:
 def with_ends(rows: Ints, words: pa.Array, is_rare: Mask) -> tuple[Ints, pa.Array]:
     """A rare word gives way to its first and its last letters, such as `ref…` and `…ing`."""
     is_single = pc.invert(pc.match_substring(words, " ")).to_numpy(zero_copy_only=False)
-    rare, joint = words.filter(is_rare & is_single), pa.scalar(CUT, words.type)
+    rare, joint = words.filter(is_rare & is_single), pa.scalar(_CUT, words.type)
     nothing = pa.scalar("", words.type)
     starts = pc.binary_join_element_wise(pc.utf8_slice_codeunits(rare, 0, _END), nothing, joint)
     ends = pc.binary_join_element_wise(nothing, pc.utf8_slice_codeunits(rare, -_END), joint)

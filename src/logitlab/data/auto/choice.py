@@ -2,21 +2,24 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
 from ...base.arrays import Ints
+from ...base.batching import grouped
 from ...model.encoder import Encoder
 from ...model.terms.number import Number
 from ...model.terms.term import Input, Term
+from ...model.terms.words import Words
 from ...tables.table import Table
 from .evidence import Candidate, Fit, candidate
 from .knots import Spread
 from .pairs import new_pairs, side_of
 from .sample import draw_sample
+from .vocabulary import without_pairs
 from .wide import shared_ridge
 
 # A Hessian's work grows with the square of the weights, and its inverse's with the cube.
@@ -52,19 +55,23 @@ def _choose(plain: Sequence[Term], table: Table, rows: Ints) -> Encoder:
     room = min(most - width, _MOST_CELLS // len(rows))
 
     fit = Fit(sample)
-    dated = [name for name, made in table.derived.items() if made.habits]
+    dated = {name: made.part for name, made in table.derived.items() if made.is_dated}
     candidates = _choose_narrow(narrow, dated, fit, room)
     chosen = [(one.term, one.ridge / sample.worth) for one in candidates]
     for terms in wide:
-        ridge = shared_ridge(terms, fit.logits, sample)
-        chosen += [(term, ridge) for term in terms]
+        options = [terms]
+        if isinstance(words := terms[0], Words) and (plainer := without_pairs(words, sample.rows)):
+            options.append([plainer])
+        tried = [(*shared_ridge(some, fit.logits, sample), some) for some in options]
+        _, ridge, best = min(tried, key=lambda one: one[0])
+        chosen += [(term, ridge) for term in best]
     place = {term.name: at for at, term in enumerate(plain)}
     chosen.sort(key=lambda one: place.get(one[0].name, len(plain)))
     return Encoder(*zip(*chosen))
 
 
 def _is_wide(term: Term) -> bool:
-    return term.width > _MOST_LEVELS or term.slots > 1
+    return term.width > _MOST_LEVELS or isinstance(term, Words)
 
 
 def _width(terms: Iterable[Term]) -> int:
@@ -72,11 +79,12 @@ def _width(terms: Iterable[Term]) -> int:
 
 
 def _choose_narrow(
-    plain: Sequence[Term], dated: Collection[str], fit: Fit, room: int
+    plain: Sequence[Term], dated: Mapping[str, str], fit: Fit, room: int
 ) -> list[Candidate]:
     """`room` is the number of weights that curves and pairs may add."""
     sample = fit.sample
-    lines = (term for term in plain if isinstance(term, Number) and term.span)
+    lines = (term for term in plain if isinstance(term, Number) and not term.two_values)
+    lines = (line for line in lines if line.span)
     spreads = {line.name: Spread(line, sample.rows[line.name]) for line in lines}
     spreads = {name: spread for name, spread in spreads.items() if len(spread.values) > 1}
     curves = _curves(spreads.values(), len(sample), room * 2 // 3)
@@ -92,20 +100,20 @@ def _choose_narrow(
     strongest = dict(freedoms.most_common(_MOST_SIDES))
     inputs = (term for term in plain if isinstance(term, Input) and term.name in strongest)
     sides = [side_of(term, spreads.get(term.name), sample) for term in inputs] if room > 0 else []
-    for _ in range(_SEARCHES_FOR_PAIRS):
+    for search in range(_SEARCHES_FOR_PAIRS):
         taken = {frozenset(part.column for part in one.term.inputs) for one in candidates}
         used = _width(one.term for one in candidates) - _width(plain)
-        if not (pairs := new_pairs(sides, fit, taken, room - used)):
+        pairs = new_pairs(sides, fit, taken, room - used, search == 0)
+        if not (pairs := [one for one in pairs if one.term.name not in sample.rows]):
             break
         candidates += pairs
         fit.settle(candidates, _LATER_ROUNDS)
 
-    candidates = [one for one in candidates if not _is_straight(one)]
     # One at a time, since two that say the same each look needless beside the other.
-    while weakest := _weakest_of(dated, candidates):
+    while weakest := _weakest_of(dated, candidates, fit):
         candidates = [one for one in candidates if one.term.name != weakest]
         fit.settle(candidates, 1)
-    return candidates
+    return [one for one in candidates if not _is_straight(one, fit)]
 
 
 def _curves(spreads: Iterable[Spread], rows: int, room: int) -> list[Term]:
@@ -120,15 +128,16 @@ def _curves(spreads: Iterable[Spread], rows: int, room: int) -> list[Term]:
     return [replace(curve, smooth=True) for curve in curves if curve.width > 1]
 
 
-def _is_straight(one: Candidate) -> bool:
-    return one.family == "curve" and one.evidence < 0 and one.freedom < _LEAST_BEND
+def _is_straight(one: Candidate, fit: Fit) -> bool:
+    return one.family == "curve" and one.freedom < _LEAST_BEND and fit.evidence([one]) < 0
 
 
-def _weakest_of(names: Collection[str], candidates: Sequence[Candidate]) -> str | None:
+def _weakest_of(parts: Mapping[str, str], candidates: Sequence[Candidate], fit: Fit) -> str | None:
     """The column of these with the least evidence, if that is too little and no pair needs it."""
-    evidence = dict.fromkeys((one.term.name for one in candidates), -math.inf)
-    for one in candidates:
-        evidence[one.term.name] = max(evidence[one.term.name], one.evidence)
+    by_name = {same[0].term.name: same for same in grouped(candidates, lambda one: one.term.name)}
     paired = {p.column for one in candidates if len(one.term.inputs) > 1 for p in one.term.inputs}
-    weak = [n for n in names if n not in paired and evidence.get(n, math.inf) < _LEAST_EVIDENCE]
-    return min(weak, key=evidence.__getitem__) if weak and len(evidence) > 1 else None
+    evidence = {n: fit.evidence(by_name[n]) for n in parts if n in by_name and n not in paired}
+    weak = [name for name in evidence if evidence[name] < _LEAST_EVIDENCE]
+    # Two times can stand in for their gap, but only until new rows pass the training range.
+    weak.sort(key=lambda name: (parts[name] == "gap", evidence[name]))
+    return weak[0] if weak and len(by_name) > 1 else None

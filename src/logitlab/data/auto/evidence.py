@@ -22,6 +22,7 @@ _LEAST_RIDGE = 0.1
 # A term's ridge leans on its family's, and that on the usual one, by this many degrees of freedom.
 _LEANING_ON_FAMILY, _LEANING_ON_USUAL = 1, 3
 _USUAL_RIDGES: dict[Family, float] = {"line": 16, "curve": 64, "levels": 8, "pair": 30}
+_FEW_TERMS, _EVENTS_A_TERM = 8, 4
 _HEAD_START = 4  # ridges start this much weaker, since they rise faster than they fall
 
 
@@ -30,19 +31,18 @@ class Candidate:
     term: Term
     family: Family  # terms whose effects are expected to be of one size
     block: Singles  # width x rows, centred
-    ridge: float
+    ridge: float  # 0 until it is fitted
     weights: Floats  # questions x width
-    evidence: float = 0  # the log Bayes factor for it, beside the others
     freedom: float = 0  # effective degrees of it
+    span: range = range(0)  # its place in the last fit
 
 
-def candidate(term: Term, family: Family, sample: Sample, ridge: float | None = None) -> Candidate:
+def candidate(term: Term, family: Family, sample: Sample, ridge: float = 0) -> Candidate:
     block = term.encode(sample.rows)
     if term.coded:
         block = block == np.arange(term.width)[:, None]
     block = block.astype(np.float32)
     block -= block.mean(axis=1, keepdims=True)
-    ridge = ridge or _USUAL_RIDGES[family] / _HEAD_START
     return Candidate(term, family, block, ridge, np.zeros((len(sample.outcomes), term.width)))
 
 
@@ -57,29 +57,39 @@ class Fit:
     def settle(self, candidates: Sequence[Candidate], rounds: int) -> None:
         """Newton steps in turn with new ridges. The candidates are updated in place."""
         ones = np.ones((1, len(self.sample)), np.float32)
+        for family in grouped(candidates, lambda one: one.family):
+            for one in family:
+                one.ridge = one.ridge or _usual_ridge(family) / _HEAD_START
         self.design = np.vstack([ones, *(c.block for c in candidates)])
         ends = accumulate((c.term.width for c in candidates), initial=1)
-        spans = [slice(*ends) for ends in pairwise(ends)]
+        for one, (start, stop) in zip(candidates, pairwise(ends)):
+            one.span = range(start, stop)
         weights = np.hstack([self.intercepts[:, None], *(c.weights for c in candidates)])
         for _ in range(rounds):
             self._linearise(weights)
             grams = [self._gram(curvature) for curvature in self.curvatures]
             targets = self.residuals @ self.design.T + [g @ w for g, w in zip(grams, weights)]
-            ridges = np.zeros(len(self.design))
-            for span, one in zip(spans, candidates):
-                ridges[span] = one.ridge
+            self.ridges = ridges = np.zeros(len(self.design))
+            for one in candidates:
+                ridges[one.span] = one.ridge
             self.covariances = [_inverse(gram, ridges) for gram in grams]
             best = np.array([c @ target for c, target in zip(self.covariances, targets)])
             weights = self._towards(best, weights, ridges)
             freedoms = np.sum([1 - ridges * c.diagonal() for c in self.covariances], axis=0)
-            for span, one in zip(spans, candidates):
-                one.weights, one.freedom = weights[:, span], max(0.0, float(freedoms[span].sum()))
+            for one in candidates:
+                one.weights = weights[:, one.span]
+                one.freedom = max(0.0, float(freedoms[one.span].sum()))
             _renew_ridges(candidates, self.sample)
-        for span, one in zip(spans, candidates):
-            blocks = np.array([covariance[span, span] for covariance in self.covariances])
-            one.evidence = _evidence(one.weights, blocks, ridges[span.start])
         self.intercepts = weights[:, 0]
         self._linearise(weights)
+
+    def evidence(self, some: Sequence[Candidate]) -> float:
+        """The log Bayes factor for these together, beside the others, by Savage and Dickey."""
+        at = np.concatenate([one.span for one in some])
+        weights = np.hstack([one.weights for one in some])
+        covariances = np.array([covariance[at[:, None], at] for covariance in self.covariances])
+        fit = np.vdot(weights, np.linalg.solve(covariances, weights[:, :, None]))
+        return float(fit + np.linalg.slogdet(self.ridges[at] * covariances)[1].sum()) / 2
 
     def _linearise(self, weights: Floats) -> None:
         self.logits = weights.astype(np.float32) @ self.design
@@ -108,15 +118,27 @@ class Fit:
         return best
 
 
+def _usual_ridge(family: Sequence[Candidate]) -> float:
+    """The more terms there are, the less each is expected to add."""
+    return _USUAL_RIDGES[family[0].family] * max(1, len(family) / _FEW_TERMS)
+
+
+def strongest_ridge(width: int, sample: Sample) -> float:
+    """It leaves little of an effect, and yet a gradient optimizer's usual rate stays stable."""
+    return max(len(sample), 4 * width)
+
+
 def _renew_ridges(candidates: Sequence[Candidate], sample: Sample) -> None:
     """MacKay's update: the degrees of freedom over the squares of the weights."""
-    most = max(1.0, len(sample) * sample.worth)  # which leaves any optimizer's usual rate stable
+    most = sample.worth * strongest_ridge(sum(one.term.width for one in candidates), sample)
     for family in grouped(candidates, lambda one: one.family):
         sizes = [float(np.square(one.weights).sum()) for one in family]
-        usual = _LEANING_ON_USUAL / _USUAL_RIDGES[family[0].family]
+        usual = _LEANING_ON_USUAL / _usual_ridge(family)
         shared = (sum(one.freedom for one in family) + _LEANING_ON_USUAL) / (sum(sizes) + usual)
+        # With few events for each term, some look strong by luck, so each leans harder.
+        leaning = _LEANING_ON_FAMILY * max(1, _EVENTS_A_TERM * len(family) / sample.events)
         for one, size in zip(family, sizes):
-            own = (one.freedom + _LEANING_ON_FAMILY) / (size + _LEANING_ON_FAMILY / shared)
+            own = (one.freedom + leaning) / (size + leaning / shared)
             # A term that tells these classes nothing may tell much about the others.
             one.ridge = min(max(own if sample.sees_all_classes else shared, _LEAST_RIDGE), most)
 
@@ -133,9 +155,3 @@ def _inverse(gram: Floats, ridges: Floats) -> Floats:
     inverse = lower + lower.T
     inverse.flat[:: len(inverse) + 1] /= 2
     return inverse
-
-
-def _evidence(weights: Floats, covariances: Floats, ridge: float) -> float:
-    """Savage and Dickey's ratio: the prior's density at zero over the posterior's."""
-    fit = np.vdot(weights, np.linalg.solve(covariances, weights[:, :, None]))
-    return float(fit + np.linalg.slogdet(ridge * covariances)[1].sum()) / 2

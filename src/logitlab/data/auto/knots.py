@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ...base.arrays import Floats, Ints
+from ...model.distribution import between
 from ...model.terms.curve import Curve, Piece
 from ...model.terms.number import Number
 
@@ -61,14 +62,20 @@ class Spread:
         return np.searchsorted(rows.cumsum() / rows.sum(), shares).clip(max=len(rows) - 1).tolist()
 
     def _knots(self, positions: list[int]) -> list[float]:
-        """Rounded to a tenth or so of the way to the next knot."""
-        values, knots = self.values[positions].tolist(), list[float]()
-        gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-        for value, rows, gap in zip(values, self.rows[positions], np.minimum(gaps[:-1], gaps[1:])):
-            gap = min(gap, self._bulk)
-            is_kept = rows >= _COMMON_ROWS or not 0 < gap < np.inf
-            knots.append(value if is_kept else round(value, 1 - math.floor(math.log10(gap))))
-        return knots
+        """A rare value is rounded to a tenth or so of the way to the next knot."""
+        gaps = np.diff(self.values[positions], prepend=-np.inf, append=np.inf)
+        nearest = np.minimum(gaps[:-1], gaps[1:]).clip(max=self._bulk).tolist()
+        return [self._knot(at, gap) for at, gap in zip(positions, nearest)]
+
+    def _knot(self, at: int, gap: float) -> float:
+        value, count = float(self.values[at]), len(self.values)
+        if self.rows[at] >= _COMMON_ROWS or count < 4 or not 0 < gap < np.inf:
+            return value
+        rounded = round(value, 1 - math.floor(math.log10(gap)))
+        if rounded != value:
+            return rounded
+        inward = at if at < count / 2 else at - 1
+        return between(*self.values[inward : inward + 2])
 
     @cached_property
     def _bulk(self) -> float:

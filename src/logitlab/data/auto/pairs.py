@@ -18,6 +18,7 @@ from .sample import Sample, Singles
 _SHORTLIST = 30
 _MOST_AT_ONCE = 10
 _PROMISING, _LEAST_EVIDENCE = 0.5, 2.0
+_DOUBT = 3.0  # that a table has any pair, which its first must overcome too
 _STRONG_EVIDENCE = 25.0  # earns the finer sides
 _PIECES, _FINER_PIECES = 5, 10
 _LEVELS, _FINER_LEVELS = 8, 16
@@ -48,7 +49,7 @@ def side_of(term: Input, spread: Spread | None, sample: Sample) -> Side:
 
 
 def new_pairs(
-    sides: Sequence[Side], fit: Fit, taken: Collection[frozenset[str]], room: int
+    sides: Sequence[Side], fit: Fit, taken: Collection[frozenset[str]], room: int, is_first: bool
 ) -> list[Candidate]:
     """With at most `room` weights in all. The more pairs there are, the more one must show."""
     if len(sides) < 2:
@@ -73,6 +74,8 @@ def new_pairs(
         if not spans:
             break
         best = max(spans, key=gains.__getitem__)
+        if is_first and not chosen and gains[best][0] < hurdle + _DOUBT:
+            break
         span, (evidence, ridge), (a, b) = spans.pop(best), gains[best], pairs[best]
         surface = Surface(a.finer, b.finer)
         if evidence < _STRONG_EVIDENCE or surface.width > room / 2:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -28,6 +29,12 @@ class Sample:
 
     def __len__(self) -> int:
         return self.outcomes.shape[1]
+
+    @cached_property
+    def events(self) -> float:
+        """The rarer answers to a question, on average, as independent rows."""
+        yes = self.outcomes.sum(axis=1)
+        return max(1.0, self.worth * float(np.minimum(yes, len(self) - yes).mean()))
 
 
 def draw_sample(table: Table, rows: Ints) -> Sample:

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from ...model.encoder import Encoder
 from ...model.terms.term import Term
+from .evidence import strongest_ridge
 from .sample import Sample, Singles, row_losses
 
 _FOLDS = 4
@@ -17,8 +18,8 @@ _LEAST_RIDGE = 0.02
 _NEWTON_STEPS, _GRADIENT_STEPS = 2, 8
 
 
-def shared_ridge(terms: Sequence[Term], offsets: Singles, sample: Sample) -> float:
-    """On the summed loss. `offsets` are the logits of the other terms.
+def shared_ridge(terms: Sequence[Term], offsets: Singles, sample: Sample) -> tuple[float, float]:
+    """The held-out loss, and the ridge on the summed loss. `offsets` are other terms' logits.
 
     Each question in each fold is a column of weights, so one product serves them all.
     """
@@ -31,7 +32,7 @@ def shared_ridge(terms: Sequence[Term], offsets: Singles, sample: Sample) -> flo
     is_slope = (np.arange(len(weights)) > 0).astype(np.float32)[:, None]
 
     # From a ridge that leaves next to nothing, for as long as held-out rows gain.
-    ridge, losses = _STEP * float(squares.sum(axis=0)[1:].mean()), list[float]()
+    ridge, losses = _STEP**3 * float(squares.sum(axis=0)[1:].mean()), list[float]()
     while ridge > _LEAST_RIDGE and (len(losses) < 3 or losses[-1] < losses[-2]):
         ridge /= _STEP
         for _ in range(_NEWTON_STEPS):
@@ -41,7 +42,8 @@ def shared_ridge(terms: Sequence[Term], offsets: Singles, sample: Sample) -> flo
             slope = matrix.T @ (~is_held * (outcomes - probabilities)) - ridge * is_slope * weights
             weights += _solved(matrix, squares, curvature, ridge * is_slope, slope)
         losses.append(float(row_losses(offsets + matrix @ weights, outcomes)[is_held].sum()))
-    return min(ridge * _STEP ** _steps_back(losses), len(sample)) if losses else 1.0
+    best = ridge * _STEP ** _steps_back(losses) if losses else 1.0
+    return min(losses, default=0), min(best, strongest_ridge(len(weights), sample))
 
 
 def _steps_back(losses: Sequence[float]) -> float:

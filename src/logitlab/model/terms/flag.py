@@ -63,6 +63,12 @@ class Flag(Number):
     def positions(self, rows: ByColumn) -> None:
         return None
 
+    def ranks(self, rows: ByColumn) -> Floats:
+        is_unseen = [self._value_of(text) is None for text in rows[self.column].categories]
+        return np.where(
+            np.array([*is_unseen, False])[rows[self.column].codes], np.nan, self.known(rows)
+        )
+
     def grid(self, distribution: Distribution | None) -> Grid:
         return Grid(pd.Categorical(self.levels), self.levels, rows_of_two(distribution))
 

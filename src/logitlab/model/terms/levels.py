@@ -15,6 +15,8 @@ from .. import sql_text
 from ..distribution import Distribution
 from .term import MISSING, UNSEEN, ByColumn, Coefficient, Grid, Input
 
+_COMMON_ROWS = 30
+
 
 @dataclass(frozen=True)
 class Levels(Input):
@@ -88,9 +90,12 @@ class Levels(Input):
         return rows
 
     def ranks(self, rows: ByColumn) -> Floats:
-        """The commonest level first."""
-        by_level = np.argsort(-np.array(self.rows), kind="stable").argsort()
-        return np.where(self.is_missing(rows), np.nan, by_level[self.encode(rows)])
+        """Only common levels count. Rare ones were kept by luck, which new rows do not share."""
+        is_common = np.array(self.rows) >= min(_COMMON_ROWS, sum(self.rows) // 10)
+        is_common[self.other] &= not self.pooled
+        found = map(self._index.find, (values := rows[self.column]).categories)
+        ranks = [code if code is not None and is_common[code] else np.nan for code in found]
+        return np.array([*ranks, np.nan])[values.codes]
 
     def grid(self, distribution: Distribution | None) -> Grid:
         return Grid(pd.Categorical(self.levels), self.levels, self.rows)
@@ -121,7 +126,8 @@ def sql_by_spelling(
     spellings = [*term.texts, *keys, *words, *map(str.upper, term.texts)]
     spellings += [spelling for key in whole for spelling in (str(int(key)), f"{int(key)}.0")]
     spellings = [spelling for spelling in dict.fromkeys(spellings) if "\0" not in spelling]
-    frame = pd.DataFrame({"cell": [*spellings, None, "".join(spellings[:3]) + "\ufffd"]})
+    no_level = "?" * (2 + max(map(len, spellings)))
+    frame = pd.DataFrame({"cell": [*spellings, None, no_level]})
     rows = {term.column: term.read(cells_from_frame(frame, Reading(blanks=blanks)), "cell")}
     *answers, missing, unseen = np.where(term.is_missing(rows), "NULL", list(answer(rows))).tolist()
     return sql_text.looked_up(cell, dict(zip(spellings, answers)), missing, unseen)

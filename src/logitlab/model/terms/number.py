@@ -20,6 +20,7 @@ from .term import MISSING, ByColumn, Coefficient, Grid, Input, Product
 
 _FAR = 20  # standard deviations
 _FAR_OUT = f"Over {_FAR} standard deviations from the training mean; check the units"
+_BEYOND = "Beyond the only two values in training, and scored as the nearer"
 _WILD = "Wild values or codes, scored as missing; check the units"
 _WILD_IN_TRAINING = "Wild values or codes, taken as missing: {}. dataset.extremes=keep keeps them."
 
@@ -75,8 +76,12 @@ class Number(Input):
 
     def surprises(self, rows: ByColumn) -> dict[str, int]:
         missing, known = int(np.isnan(rows[self.column]).sum()), self.known(rows)
-        far = 0 if self.span else int((np.abs(known - self.center) > _FAR * self.scale).sum())
-        return {MISSING: missing, _WILD: int(np.isnan(known).sum()) - missing, _FAR_OUT: far}
+        found = {MISSING: missing, _WILD: int(np.isnan(known).sum()) - missing}
+        if self.span is None:
+            found[_FAR_OUT] = int((np.abs(known - self.center) > _FAR * self.scale).sum())
+        elif self.two_values:
+            found[_BEYOND] = int(((known < self.span[0]) | (known > self.span[1])).sum())
+        return found
 
     def remarks(self, rows: ByColumn) -> list[tuple[str, str]]:
         values = rows[self.column]
@@ -93,7 +98,7 @@ class Number(Input):
         product = ((self.column, ""),)
         expansion: dict[Product, float] = {product: 1 / self.scale, (): -self.center / self.scale}
         spread = self.two_values[1] - self.two_values[0] if self.two_values else self.scale
-        level = clipping(*self.span) if self.span else ""
+        level = clipping(*self.span) if self.span and not self.two_values else ""
         return [
             Coefficient(
                 self.column, product, expansion, self.column, level, spread, repr(self.fill)
@@ -121,7 +126,12 @@ class Number(Input):
         test = "{} BETWEEN {} AND {}".format(value, *map(sql_text.number, reach))
         if codes:
             test += f" AND {value} NOT IN ({', '.join(map(sql_text.number, codes))})"
-        return f"CASE WHEN {test} THEN {value} END"
+        is_plain = f"LTRIM({sql_text.as_text(cell)}, '0123456789.+-eE') = ''"
+        return (
+            f"CASE WHEN {sql_text.is_blank(cell, blanks)} THEN NULL "
+            f"WHEN NOT {is_plain} THEN {sql_text.failure(cell, 'no plain number')} "
+            f"WHEN {test} THEN {value} END"
+        )
 
     def sql_filled(self, values: Mapping[str, str]) -> str:
         return f"COALESCE({values[self.column]}, {sql_text.number(self.fill)})"

@@ -53,6 +53,7 @@ class Grid:
     values: Any  # as its term reads them
     labels: tuple[str, ...] = ()  # if they do not lie along an axis
     rows: tuple[int, ...] = ()  # of the training rows, at each label
+    amounts: Floats | None = None  # without values: what each column of the block usually holds
 
 
 class Term(ABC):
@@ -162,7 +163,7 @@ class Input(Term):
         return None
 
     def ranks(self, rows: ByColumn) -> Floats | None:
-        """Numbers that put the rows in the order of its distribution; NaN if missing."""
+        """Numbers that put the rows in the order of its distribution; NaN for the rest."""
         return None
 
     @abstractmethod

@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 
 from ...base.arrays import Floats, Ints, Mask
 from ...tables.cells import Cells
-from ...tables.text import CUT, read_texts, with_ends, words_in
+from ...tables.text import read_texts, with_ends, words_in
 from ..distribution import Distribution
 from .term import ByColumn, Coefficient, Grid, Input, Sparse
 
 
 @dataclass(frozen=True)
 class Words(Input):
-    """A text's words count once each, by their rarity, and are scaled to a length of 1."""
+    """TF-IDF: a word counts by its rarity and its repeats, in a text scaled to a length of 1."""
 
     kind = "words"
     coded = only_drawn = True
@@ -26,11 +26,11 @@ class Words(Input):
     rows: tuple[int, ...]  # training texts with each word
     texts_seen: int
     most: int  # of a text with more words, only the rarest count
-    mean_values: tuple[float, ...] = ()
+    mean_values: tuple[float, ...]  # of the block, in the training rows
 
     def __post_init__(self) -> None:
         is_counted = all(0 < rows <= self.texts_seen for rows in self.rows)
-        sizes = {len(self.rows), len(self.mean_values or self.rows)}
+        sizes = {len(self.rows), len(self.mean_values)}
         if not (is_counted and sizes == {self.width} and 0 < self.most <= self.width):
             raise ValueError("the words and their rows do not agree")
 
@@ -62,21 +62,22 @@ class Words(Input):
         return rows[self.column].codes < 0
 
     def surprises(self, rows: ByColumn) -> dict[str, int]:
-        return {}
+        return {"Empty texts": int(self.is_missing(rows).sum())}
 
     def encode(self, rows: ByColumn) -> Sparse:
         texts = rows[self.column]
         owners, words = words_in(texts)
         owners, words = with_ends(owners, words, self._find(words) < 0)
         found = self._find(words)
-        cells = np.unique((owners * self.width + found)[found >= 0])
+        cells, repeats = np.unique((owners * self.width + found)[found >= 0], return_counts=True)
         owners, found = np.divmod(cells, self.width)
         slots = np.arange(len(cells)) - np.searchsorted(owners, owners)
         fits = slots < self.most
         slots, owners, found = slots[fits], owners[fits], found[fits]
         codes = np.full((self.most, len(texts)), self.width - 1, np.int32)
         values = np.zeros(codes.shape)
-        codes[slots, owners], values[slots, owners] = found, self._rarity[found]
+        codes[slots, owners] = found
+        values[slots, owners] = self._rarity[found] * (1 + np.log(repeats[fits]))
         return Sparse(codes, values / np.linalg.norm(values, axis=0).clip(1))
 
     def _find(self, words: pa.Array) -> Ints:
@@ -90,7 +91,6 @@ class Words(Input):
         ]
 
     def grid(self, distribution: Distribution | None) -> Grid:
-        """Each whole word, as a text by itself."""
-        counted = dict(zip(self.words, self.rows))
-        whole = {word: rows for word, rows in counted.items() if CUT not in word} or counted
-        return Grid(pd.Categorical(list(whole)), tuple(whole), tuple(whole.values()))
+        """A word's effect within a text of the usual length."""
+        length = self._rarity @ self.rows / self.texts_seen / max(self.means.sum(), 1e-9)
+        return Grid(None, self.words, self.rows, self._rarity / length)
