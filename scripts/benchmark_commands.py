@@ -47,6 +47,7 @@ ON_THE_STORE = {
 COMMANDS = {
     "adam": f"{TRAIN} optimizer=adam",
     "newton": NEWTON,
+    "features=auto": f"{NEWTON} features=auto",
     "5 folds": f"{NEWTON} split.folds=5",
     "sweep of 4": f"{NEWTON} -m model.l2=1e-4,1e-3,1e-2,1e-1",
     "search of 8": f"{NEWTON} -m {SEARCH}",

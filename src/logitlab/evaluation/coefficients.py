@@ -43,7 +43,7 @@ def coefficients_of(
     spreads = np.array([term.spread or np.nan for term in terms])
 
     remarks = ["reference level" if term.is_reference else "" for term in terms]
-    curved = {term.name for term in model.encoder.terms if term.knots}
+    curved = {term.name for term in model.encoder.terms if term.bends and term.knots}
     for at in (at for at, term in enumerate(terms) if term.name in curved):
         remarks[at] = "the straight part of a curve"
     for term in inference.redundant:

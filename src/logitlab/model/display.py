@@ -29,7 +29,9 @@ def model_html(model: Model) -> str:
 
     coefficients, (reference, *others) = coefficient_map(model.encoder), model.classes
     values = coefficients.values(model.weights, 0)[:6]
-    shown = [at for at, row in enumerate(coefficients.rows) if not row.is_reference]
+    drawn = dict.fromkeys(term.name for term in model.encoder.terms if term.only_drawn)
+    plain = (row.column not in drawn and not row.is_reference for row in coefficients.rows)
+    shown = np.flatnonzero(list(plain))
     with np.errstate(over="ignore"):
         rows = [
             [coefficients.rows[at].name, *(f"{ratio:.4g}" for ratio in np.exp(values[:, at]))]
@@ -38,6 +40,7 @@ def model_html(model: Model) -> str:
     header = ["odds ratio", *(f"{name} against {reference}" for name in others[: len(values)])]
     more = len(shown) - 1 - len(rows)
     rest = paragraph(f"And {counted(more, 'more term')}.") if more else ""
+    rest += paragraph(f"The run's report draws {listing(drawn)}.") if drawn else ""
     return paragraph(model_sentence(model)) + html_table([header, *rows]) + rest
 
 

@@ -72,7 +72,7 @@ class Spread:
         if self.rows[at] >= _COMMON_ROWS or count < 4 or not 0 < gap < np.inf:
             return value
         rounded = round(value, 1 - math.floor(math.log10(gap)))
-        if rounded != value:
+        if rounded not in self.values:
             return rounded
         inward = at if at < count / 2 else at - 1
         return between(*self.values[inward : inward + 2])

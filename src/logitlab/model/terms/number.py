@@ -49,6 +49,10 @@ class Number(Input):
     def width(self) -> int:
         return 1
 
+    @property
+    def knots(self) -> tuple[float, ...]:
+        return self.span or ()
+
     def read(self, cells: Cells, name: str) -> Any:
         words = self.two_values == (0, 1)
         values = read_as_trained(cells, name, self.habits, self._is_plausible, words)
