@@ -6,13 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
 from typing import TypeVar
 
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
+from ..base.threads import one_blas_thread
 from .matrix import Matrix
 
 T = TypeVar("T")
@@ -76,11 +75,6 @@ class Rows:
         return list(pool.map(function, self.split(math.ceil(len(self) / count))))
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
 @contextmanager
 def threads_over_rows() -> Iterator[None]:
     """Give each core its own rows. Libraries that split each small product do far worse."""
@@ -90,7 +84,7 @@ def threads_over_rows() -> Iterator[None]:
         return
     torch.set_num_threads(1)
     try:
-        with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(count) as pool:
             token = _threads.set((pool, count))
             try:
                 yield

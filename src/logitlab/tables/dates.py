@@ -50,8 +50,10 @@ def read_dates(
     cells: Cells, trained: Mapping[str, DateHabits | None]
 ) -> dict[str, tuple[Floats, DateHabits]]:
     """Of these columns: whole seconds since 1970 in UTC, or NaN; and the habits that each shows."""
+    if not trained:
+        return {}
     tops = (as_text(cells.table[name][:_SAMPLE_ROWS]).drop_null().to_pandas() for name in trained)
-    together = _telling(pd.concat([pd.Series([], dtype="str"), *tops]).drop_duplicates())
+    together = _telling(pd.concat(tops).drop_duplicates())
     siblings = together if 0 in together else (0, 0)
     return {name: _read(cells, name, habits, siblings) for name, habits in trained.items()}
 

@@ -4,12 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-
-from threadpoolctl import ThreadpoolController
 
 from ...base.arrays import Ints
 from ...base.batching import grouped
+from ...base.threads import one_blas_thread
 from ...model.encoder import Encoder
 from ...model.terms.number import Number
 from ...model.terms.term import Input, Term
@@ -35,17 +33,6 @@ _LEAST_EVIDENCE = 1.0  # for something made from a date
 
 def choose_terms(plain: Sequence[Term], table: Table, rows: Ints) -> Encoder:
     """`plain` has the lines, levels and words, and any pairs that the user named."""
-    # On one thread the rounding, and so the choice, is the same on any number of cores.
-    with _blas().limit(limits=1):
-        return _choose(plain, table, rows)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-def _choose(plain: Sequence[Term], table: Table, rows: Ints) -> Encoder:
     sample = draw_sample(table, rows)
     narrow = [term for term in plain if not _is_wide(term)]
     wide = [[term] for term in plain if _is_wide(term)]
@@ -56,15 +43,10 @@ def _choose(plain: Sequence[Term], table: Table, rows: Ints) -> Encoder:
 
     fit = Fit(sample)
     dated = {name: made.part for name, made in table.derived.items() if made.is_dated}
-    candidates = _choose_narrow(narrow, dated, fit, room)
-    chosen = [(one.term, one.ridge / sample.worth) for one in candidates]
-    for terms in wide:
-        options = [terms]
-        if isinstance(words := terms[0], Words) and (plainer := without_pairs(words, sample.rows)):
-            options.append([plainer])
-        tried = [(*shared_ridge(some, fit.logits, sample), some) for some in options]
-        _, ridge, best = min(tried, key=lambda one: one[0])
-        chosen += [(term, ridge) for term in best]
+    with one_blas_thread():  # so that the rounding, and the choice, is the same on any cores
+        candidates = _choose_narrow(narrow, dated, fit, room)
+        chosen = [(one.term, one.ridge / sample.worth) for one in candidates]
+        chosen += [one for terms in wide for one in _choose_wide(terms, fit)]
     place = {term.name: at for at, term in enumerate(plain)}
     chosen.sort(key=lambda one: place.get(one[0].name, len(plain)))
     return Encoder(*zip(*chosen))
@@ -78,13 +60,22 @@ def _width(terms: Iterable[Term]) -> int:
     return sum(term.width for term in terms)
 
 
+def _choose_wide(terms: list[Term], fit: Fit) -> list[tuple[Term, float]]:
+    """Terms that share a ridge. A text is tried with and without its pairs of words."""
+    loss, ridge = shared_ridge(terms, fit.logits, fit.sample)
+    if isinstance(terms[0], Words) and (plainer := without_pairs(terms[0], fit.sample.rows)):
+        plainer_loss, plainer_ridge = shared_ridge([plainer], fit.logits, fit.sample)
+        if plainer_loss < loss:
+            return [(plainer, plainer_ridge)]
+    return [(term, ridge) for term in terms]
+
+
 def _choose_narrow(
     plain: Sequence[Term], dated: Mapping[str, str], fit: Fit, room: int
 ) -> list[Candidate]:
     """`room` is the number of weights that curves and pairs may add."""
     sample = fit.sample
     lines = (term for term in plain if isinstance(term, Number) and not term.two_values)
-    lines = (line for line in lines if line.span)
     spreads = {line.name: Spread(line, sample.rows[line.name]) for line in lines}
     spreads = {name: spread for name, spread in spreads.items() if len(spread.values) > 1}
     curves = _curves(spreads.values(), len(sample), room * 2 // 3)

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...base.arrays import Ints
+from ...base.arrays import Ints, Mask
 from ...base.batching import thinned
 from ...model.terms.term import ByColumn
 from ...model.terms.words import Words
@@ -28,15 +28,20 @@ def fit_words(name: str, values: pd.Categorical, groups: Ints | None, fewest: in
         return None
     first_rows, fewest = first_rows[thinned(len(first_rows), _MOST_TEXTS)], max(2, fewest)
     writers = np.arange(len(first_rows)) if groups is None else groups[first_rows].astype(int)
+    fewest_writers = min(fewest, len(np.unique(writers)) // 2)  # a few groups are sites, not people
+
+    def tally(owners: Ints, words: pa.Array) -> tuple[pa.Array, Ints, Ints, Mask]:
+        distinct, codes, texts = _counted(owners, words)
+        subjects = texts if groups is None else _counted(writers[owners], words)[2]
+        return distinct, codes, texts, (texts >= fewest) & (subjects >= fewest_writers)
+
     owners, words = words_in(values[first_rows])
-    _, codes, subjects = _counted(writers[owners], words)
-    owners, words = with_ends(owners, words, subjects[codes] < fewest)
-    distinct, codes, texts = _counted(owners, words)
-    subjects = texts if groups is None else _counted(writers[owners], words)[2]
+    _, codes, _, is_common = tally(owners, words)
+    distinct, _, texts, is_common = tally(*with_ends(owners, words, ~is_common[codes]))
 
     by_spelling = pc.sort_indices(distinct).to_numpy()
     rarest_first = by_spelling[np.argsort(texts[by_spelling], kind="stable")]
-    kept = rarest_first[subjects[rarest_first] >= fewest][-_MOST_WORDS:]
+    kept = rarest_first[is_common[rarest_first]][-_MOST_WORDS:]
     vocabulary = dict(zip(distinct.take(kept).to_pylist(), texts[kept].tolist()))
     return _term(name, vocabulary, len(first_rows), values)
 
