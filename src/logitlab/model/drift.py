@@ -12,6 +12,7 @@ from .terms.term import ByColumn
 _LEAST_INDEX = 0.1  # by convention, less is no real change
 _FALSE_ALARMS = 1e-3  # for a whole table
 _FEWEST_ROWS = 20
+_COUNTED_ROWS = 10_000  # of a chunk
 
 
 class Drift:
@@ -29,7 +30,10 @@ class Drift:
 
     def add(self, rows: ByColumn, probabilities: Floats) -> None:
         self.rows += probabilities.shape[1]
-        inputs, compared = self.model.encoder.inputs, np.ones(probabilities.shape[1], bool)
+        if (count := probabilities.shape[1]) > _COUNTED_ROWS:
+            picked = np.random.default_rng(0).choice(count, _COUNTED_ROWS, replace=False)
+            rows, count = {name: values[picked] for name, values in rows.items()}, _COUNTED_ROWS
+        inputs, compared = self.model.encoder.inputs, np.ones(count, bool)
         for term in inputs.values() if self.model.training.only_complete else ():
             compared &= ~term.is_missing(rows)
         self.probabilities += probabilities.sum(axis=1)
