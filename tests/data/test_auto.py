@@ -309,3 +309,12 @@ def test_a_column_may_have_the_name_of_a_pair():
     frame = frame.assign(y=outcome(rng, bent(frame)), **{"x1 × x2": rng.normal(size=2_000)})
     trained = evaluate(*AUTO, data=frame)
     assert len(Predictor(trained.model).predict(frame, explain=True)) == 2_000
+
+
+def test_a_near_duplicate_has_the_coefficient_of_its_difference():
+    rng = np.random.default_rng(0)
+    start, length = rng.normal(0, 1e4, 4_000), rng.normal(size=4_000)
+    frame = pd.DataFrame({"start": start, "end": start + length, "y": outcome(rng, length)})
+    table = terms_of(evaluate(*AUTO, data=frame))
+    assert table.filter(like="end − ", axis=0).coefficient.item() == pytest.approx(1, abs=0.1)
+    assert abs(table.coefficient["start"]) < 1e-4

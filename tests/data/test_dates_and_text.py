@@ -265,3 +265,10 @@ def test_pairs_of_words_stay_only_where_their_order_tells():
     shuffled = subscribers(1_500)[["comment", "y"]]
     ordered = shuffled.comment + np.where(shuffled.y == "yes", " dog bites man", " man bites dog")
     assert not has_pairs(shuffled) and has_pairs(shuffled.assign(comment=ordered))
+
+
+def test_the_date_of_an_export_gives_days_since_whatever_month_it_is():
+    frame = dated().assign(exported=pd.Timestamp("2023-07-01"))
+    predictor = predictor_for(*AUTO, data=frame)
+    later = frame[["when", "exported"]] + pd.Timedelta(days=1_000)
+    np.testing.assert_allclose(predictor.predict_proba(later), predictor.predict_proba(frame))

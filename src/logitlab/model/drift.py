@@ -48,10 +48,11 @@ class Drift:
             if new.sum() < _FEWEST_ROWS:
                 continue
             old, effect = np.array(trained[name].rows), trained[name].design_effect
+            if (index := stability_index(old, new)) <= _LEAST_INDEX:
+                continue
             deviance, bins = _deviance(np.array([old, new]))
             limit = _chi_squared_limit(bins - 1, _FALSE_ALARMS / len(self.counts))
             by_chance = (bins - 1) * (1 / old.sum() + 1 / new.sum()) * effect
-            index = stability_index(old, new)
             if deviance / effect > limit and index - by_chance > _LEAST_INDEX:
                 found[name] = index
         return dict(sorted(found.items(), key=lambda item: -item[1]))

@@ -11,7 +11,7 @@ import numpy as np
 from ...base.arrays import Floats
 from .. import sql_text
 from .number import Number
-from .term import ByColumn, Coefficient, Input, Term
+from .term import ByColumn, Coefficient, Input, Product, Term
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,11 @@ class Difference(Term):
 
     def coefficients(self) -> list[Coefficient]:
         (own,), (base,) = self.line.coefficients(), self.base.coefficients()
+        if self.base.span:  # its own row is of clipped values, so this one cannot share in that
+            product: Product = ((self.name, ""),)
+            name = f"{own.name} − {self.slope:.12g} {base.name}"
+            expansion = {product: 1 / self.scale, (): -self.center / self.scale}
+            return [Coefficient(name, product, expansion, self.name, spread=self.scale)]
         amounts = {own.product: 1, base.product: -self.slope, (): -self.center}
         expansion = {product: amount / self.scale for product, amount in amounts.items()}
         return [replace(own, expansion=expansion, fill=f"as {self.base.column} implies")]
