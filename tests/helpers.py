@@ -171,6 +171,13 @@ def command(*arguments, status=0, **options):
     return done
 
 
+def complaints(done):
+    """Standard error, without the lines of progress that a slow machine adds."""
+    return [
+        line for line in done.stderr.splitlines() if not line.startswith(("Trials ", "Training, "))
+    ]
+
+
 def client(uri=None):
     from mlflow import MlflowClient
 

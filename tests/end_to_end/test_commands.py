@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import LOGITLAB, ROOT, children, command, customers, from_file, stored_runs
+from helpers import LOGITLAB, ROOT, children, command, complaints, customers, from_file, stored_runs
 from sklearn.metrics import roc_auc_score
 
 import logitlab
@@ -40,7 +40,7 @@ def test_the_main_job_prints_a_short_result_and_nothing_else():
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, complaints(done)) == (0, [])
     assert len(done.stdout.splitlines()) < 25
     assert all(
         part in done.stdout for part in ("baseline", "95% interval", "versicolor", "logitlab ui")
@@ -128,7 +128,7 @@ def test_every_launcher_gives_the_same_results(store):
             "model.l2=0.01,0.1",
             "trainer.max_epochs=20",
         )
-        assert all(line.startswith("Trials ") for line in done.stderr.splitlines())
+        assert not complaints(done)
         results.append(
             sorted(
                 (r.info.run_name, round(r.data.metrics["val/log_loss"], 9)) for r in children()[-4:]

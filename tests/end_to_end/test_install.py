@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, children, command
+from helpers import ROOT, children, command, complaints
 
 pytestmark = pytest.mark.slow
 
@@ -36,5 +36,5 @@ def test_workers_that_are_spawned_as_on_windows_and_macos(store):
     done = subprocess.run(
         [sys.executable, "spawning.py", *arguments], capture_output=True, text=True
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, complaints(done)) == (0, [])
     assert [run.info.status for run in children()] == ["FINISHED"] * 4
