@@ -29,6 +29,7 @@ from helpers import (
 )
 
 import logitlab
+from logitlab.base.processes import signals_deferred
 
 pytestmark = pytest.mark.slow
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
@@ -245,3 +246,12 @@ def test_a_real_server_and_its_loss_during_training():
     ).classes == ("0", "1")
     assert not any("hunter2" in done.stdout + done.stderr for done in shown)
     assert not any(b"hunter2" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
+
+
+def test_ctrl_c_waits_for_an_import_that_it_would_abort():
+    steps, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), signals_deferred():
+        signal.raise_signal(signal.SIGINT)
+        steps.append("finished")
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert steps == ["finished"]

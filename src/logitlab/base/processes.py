@@ -5,8 +5,9 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -24,6 +25,24 @@ class Inline(Executor):
         except Exception as error:
             future.set_exception(error)
         return future
+
+
+@contextmanager
+def signals_deferred() -> Iterator[None]:
+    """For importing C++ modules, which may abort the process if Ctrl-C lands while they load."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [
+        n for n in (signal.SIGINT, *STOP_SIGNALS) if is_main and callable(signal.getsignal(n))
+    ]
+    received: list[int] = []
+    handlers = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def start_pool(

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import multiprocessing
 import os
 import signal
 import stat
@@ -50,6 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         status = 128 + stopped_by[0]
+        for helper in multiprocessing.active_children():  # one just started would be waited for
+            helper.kill()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         status = 141
     except Exception as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..base.errors import LogitlabError
+from ..base.processes import signals_deferred
 from ..config.plan import Trial
 from ..config.stored import write_as_hydra_does
 from ..data.problem import Problem
@@ -55,7 +56,8 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
     experiment, labels = experiment_name(plan, trials), plan.session.tracking.tags
     recorder = Recorder(store, host.writer, experiment, labels | _origin(host), request.resumed)
     host.progress("Loading torch", 0, None, "")
-    from ..pipeline import run_job  # the store opens meanwhile
+    with signals_deferred():
+        from ..pipeline import run_job  # the store opens meanwhile
 
     check_with_torch(plan, trials)
     host.on_loaded()
