@@ -29,7 +29,7 @@ class Inline(Executor):
 
 @contextmanager
 def signals_deferred() -> Iterator[None]:
-    """For importing C++ modules, which may abort the process if Ctrl-C lands while they load."""
+    """Ctrl-C could abort a C++ module as it loads, or reach a child before that ignores it."""
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [
         n for n in (signal.SIGINT, *STOP_SIGNALS) if is_main and callable(signal.getsignal(n))
@@ -51,7 +51,7 @@ def start_pool(
     """Where processes are forked, they start with everything that is imported by now."""
     pool = ProcessPoolExecutor(count, multiprocessing.get_context(method), _initialise, (prepare,))
     # Python warns of forking beside any thread. Ours are idle, and the children use none of theirs.
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning), signals_deferred():
         pool.submit(int)
     return pool
 
