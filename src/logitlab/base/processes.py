@@ -29,7 +29,7 @@ class Inline(Executor):
 
 @contextmanager
 def signals_deferred() -> Iterator[None]:
-    """Ctrl-C could abort a C++ module as it loads, or reach a child before that ignores it."""
+    """For steps that Ctrl-C must not cut in two, such as loading a C++ module or forking."""
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [
         n for n in (signal.SIGINT, *STOP_SIGNALS) if is_main and callable(signal.getsignal(n))

@@ -15,6 +15,7 @@ from lightning.pytorch import Callback, Trainer
 from ..base.arrays import Floats
 from ..base.errors import LogitlabError
 from ..base.news import News, Send
+from ..base.processes import signals_deferred
 from ..base.types import CURVES, Curves, Tree
 from ..config.sameness import trial_key
 from ..config.schema import Config
@@ -123,6 +124,7 @@ class Watcher(Callback):
         self._checkpoint_due = began + (time.monotonic() - began) / _CHECKPOINT_SHARE
         return saved
 
+    @signals_deferred()  # or points could count as sent and never arrive
     def _tell(self, checkpoint: bytes | None = None) -> None:
         sent_before = dict(self._sent)
         news = [item for key in self._sent if (item := self._news_of(*key))]
