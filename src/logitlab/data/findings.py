@@ -1,7 +1,7 @@
 """What preparing a table has found, for the user to read."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..base.batching import grouped
 from ..base.wording import counted, listing
 from ..model.encoder import Encoder
 from ..tables.columns import Column
+from ..tables.derived import sources_of
 from ..tables.leaks import likely_leaks
 from ..tables.table import Table
 from .facts import Facts
@@ -35,12 +36,8 @@ def facts_of(table: Table, partition: Partition, encoder: Encoder) -> Facts:
 
 def _columns(table: Table, encoder: Encoder) -> Iterator[Column]:
     """A column that the table offered and that no term reads is left out after all."""
-
-    def sources(names: Iterable[str]) -> set[str]:
-        found = (table.derived[n].sources if n in table.derived else (n,) for n in names)
-        return {source for some in found for source in some}
-
-    unread = sources(table.values) - sources(encoder.inputs)
+    read = sources_of(encoder.inputs, table.derived)
+    unread = set(sources_of(table.values, table.derived)).difference(read)
     for column in table.columns:
         if column.name not in unread:
             yield column

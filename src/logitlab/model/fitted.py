@@ -13,7 +13,7 @@ from ..base import limits
 from ..base.arrays import Floats, Ints
 from ..base.batching import grouped
 from ..tables.columns import Column
-from ..tables.derived import Derived
+from ..tables.derived import Derived, sources_of
 from .design import Design, softmax
 from .distribution import Distribution
 from .encoder import Encoder
@@ -93,8 +93,7 @@ class Model:
     @cached_property
     def sources(self) -> list[str]:
         """The table's columns that its terms need."""
-        found = (self.made[n].sources if n in self.made else (n,) for n in self.encoder.inputs)
-        return list(dict.fromkeys(name for names in found for name in names))
+        return sources_of(self.encoder.inputs, self.made)
 
     def logits(self, design: Design) -> Floats:
         """classes x rows"""

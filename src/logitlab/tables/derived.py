@@ -4,7 +4,7 @@ They are made without the labels. To every term, they are columns like any other
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -95,6 +95,12 @@ def derive(
         separator, choices = find_choices(texts, are_lists)
         for spelt in choices:
             yield Derived(free(f"{name} has {spelt[0]}"), "choice", (name,), (), spelt, separator)
+
+
+def sources_of(names: Iterable[str], derived: Mapping[str, Derived]) -> list[str]:
+    """The table's own columns behind these, each once."""
+    found = (derived[name].sources if name in derived else (name,) for name in names)
+    return list(dict.fromkeys(itertools.chain.from_iterable(found)))
 
 
 def read_derived(

@@ -12,9 +12,9 @@ from .cells import Cells
 from .columns import CHOICES, NESTED, ORDERS_ROWS, Column
 from .dates import read_dates
 from .derived import Derived, derive
+from .kinds import SENTENCE
 from .text import read_texts
 
-_SENTENCE = r"\S+\s+\S+\s+\S"
 _FEWEST_SENTENCES = 50
 _RARE_ROWS, _MOST_RARE = 5, 0.2
 
@@ -76,4 +76,4 @@ def _are_sentences(levels: pd.Categorical) -> bool:
         return False
     sizes = np.bincount(levels.codes + 1)[1:]
     rare = sizes[sizes < _RARE_ROWS].sum() / sizes.sum()
-    return bool(rare > _MOST_RARE and levels.categories.str.contains(_SENTENCE).mean() > 0.5)
+    return bool(rare > _MOST_RARE and levels.categories.str.contains(SENTENCE).mean() > 0.5)

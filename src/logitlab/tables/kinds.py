@@ -27,6 +27,7 @@ ID_NAME = re.compile(
     r"|user|patient|subject)[\s_]?(id|num|number)$)"
     r"|[a-z](ID|Id)$"
 )
+SENTENCE = r"\S+\s+\S+\s+\S"  # three words or more
 _UNTICKED_ROWS = 5  # fewer empty cells beside one value are slips in a constant
 _UNITS = "k?g|mg|lbs?|oz|[kcm]?m|ft|in|mi|[mc]?l|m?s|secs?|mins?|h|hrs?|[kmgt]b|k|°[cf]"
 
@@ -179,7 +180,7 @@ def _kind_of_text(cells: Cells, name: str, named_id: bool) -> tuple[Kind, str]:
     mostly_distinct = (
         len(distinct) > max(len(texts) / 2, FEW_LEVELS) or len(distinct) == len(texts) > 4
     )
-    if mostly_distinct and share(r"\S+\s+\S+\s+\S") > 0.5:
+    if mostly_distinct and share(SENTENCE) > 0.5:
         return "text", "long and mostly distinct"
     if mostly_distinct:
         return "identifier", "mostly distinct"

@@ -12,7 +12,7 @@ from ...tables.labels import LevelIndex, level_key, natural_order, read_new_leve
 from ...tables.words import BLANK_LEVEL, NO, YES
 from .. import sql_text
 from ..distribution import Distribution
-from .levels import count_unseen, level_coefficient, sql_by_spelling
+from .levels import is_unseen, level_coefficient, sql_by_spelling
 from .number import Number, rows_of_two
 from .term import MISSING, UNSEEN, ByColumn, Coefficient, Grid
 
@@ -54,7 +54,7 @@ class Flag(Number):
         ]
 
     def surprises(self, rows: ByColumn) -> dict[str, int]:
-        unseen = count_unseen(rows[self.column], self._value_of)
+        unseen = int(is_unseen(rows[self.column], self._value_of).sum())
         return {MISSING: int(self.is_missing(rows).sum()), UNSEEN: unseen}
 
     def remarks(self, rows: ByColumn) -> list[tuple[str, str]]:
@@ -64,10 +64,7 @@ class Flag(Number):
         return None
 
     def ranks(self, rows: ByColumn) -> Floats:
-        is_unseen = [self._value_of(text) is None for text in rows[self.column].categories]
-        return np.where(
-            np.array([*is_unseen, False])[rows[self.column].codes], np.nan, self.known(rows)
-        )
+        return np.where(is_unseen(rows[self.column], self._value_of), np.nan, self.known(rows))
 
     def grid(self, distribution: Distribution | None) -> Grid:
         return Grid(pd.Categorical(self.levels), self.levels, rows_of_two(distribution))

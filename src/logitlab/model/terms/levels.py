@@ -67,7 +67,7 @@ class Levels(Input):
         return rows[self.column].codes < 0
 
     def surprises(self, rows: ByColumn) -> dict[str, int]:
-        unseen = count_unseen(rows[self.column], self._index.find)
+        unseen = int(is_unseen(rows[self.column], self._index.find).sum())
         return {MISSING: int(self.is_missing(rows).sum()), UNSEEN: unseen}
 
     def encode(self, rows: ByColumn) -> Ints:
@@ -138,6 +138,6 @@ def level_coefficient(column: str, level: str, fill: str) -> Coefficient:
     return Coefficient(f"{column}={level}", product, {product: 1.0}, column, level, fill=fill)
 
 
-def count_unseen(values: pd.Categorical, find: Callable[[str], int | None]) -> int:
+def is_unseen(values: pd.Categorical, find: Callable[[str], int | None]) -> Mask:
     is_new = [find(text) is None for text in values.categories]
-    return int(np.array([*is_new, False])[values.codes].sum())
+    return np.array([*is_new, False])[values.codes]
