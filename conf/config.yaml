@@ -24,6 +24,8 @@ dataset:
   categorical: []
   numeric: []
   identifiers: []
+  counts: null
+  weights: null
   reference: {}
   missing: impute
   extremes: auto
@@ -42,8 +44,10 @@ dataset:
 model:
   l2: auto
   l1: 0.0
+  firth: false
 
 features:
+  curves: []
   interactions: []
 
 loss:
@@ -62,6 +66,7 @@ split:
   folds: 0
   group: auto
   time: null
+  bootstrap: 0
 
 trainer:
   max_epochs: auto
@@ -72,6 +77,7 @@ trainer:
 seed: 0
 balance: none
 threshold: null
+subgroups: []
 predictions: null
 
 rank: log_loss

@@ -50,10 +50,7 @@ def train(
         if not isinstance(data, pd.DataFrame):
             raise LogitlabError("data= takes a pandas DataFrame. For a file, set dataset.path.")
         words.append("data=...")
-        may_name_data = ("dataset=", "resume=", "experiment=")
-        if replay is None and not any(
-            a.startswith(may_name_data) and a != "experiment=auto" for a in arguments
-        ):
+        if replay is None and not any(map(_may_choose_data, arguments)):
             arguments.insert(0, "dataset=file")
     request = resolve(Request(tuple(arguments), multirun), replay, trust)
     warn = partial(warnings.warn, stacklevel=2)
@@ -87,3 +84,12 @@ def _arguments(overrides: Sequence[Settings], sweeping: bool) -> list[str]:
         else:
             arguments += [item] if isinstance(item, str) else item
     return arguments
+
+
+def _may_choose_data(argument: str) -> bool:
+    from .config.shipped import suits_any_table
+
+    key, _, value = argument.partition("=")
+    if key == "experiment":
+        return not all(map(suits_any_table, value.split(",")))
+    return key in ("dataset", "resume")

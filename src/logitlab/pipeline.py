@@ -13,6 +13,7 @@ from .evaluation.trial import evaluate
 from .jobs import Failed, Job, Outcome, Trained
 from .reporting.artifacts import held_out_predictions, trained_files
 from .solver.rows import threads_over_rows
+from .training.bootstrap import refits
 from .training.finalize import finalize, finalize_held_out
 from .training.fit import fit_trials
 from .training.trainers import log_scores
@@ -40,7 +41,7 @@ def _outcome(trial: Trial, fit: Fit | FitFailure, problem: Problem, of_job: Peri
     try:
         model = finalize(fit.descent.weights, config, problem, fit.inference.redundancy, fit.folds)
         validators = finalize_held_out(model, fit.folds, config, problem)
-        evaluation = evaluate(model, validators, fit, config, problem)
+        evaluation = evaluate(model, validators, refits(config, problem), fit, config, problem)
         files = trained_files(model, evaluation, problem)
         predictions = held_out_predictions(evaluation, problem)
         log_scores(fit.descent.loggers, evaluation.results.metrics, config)

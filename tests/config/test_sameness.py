@@ -15,7 +15,7 @@ from logitlab.config.sameness import problem_key, setting_key, stack_key
 from logitlab.config.schema import Dataset
 from logitlab.data.sources import Origin
 from logitlab.tables.cells import Reading
-from logitlab.tables.table import Roles
+from logitlab.tables.roles import Roles
 
 
 def edit(path, old, new):

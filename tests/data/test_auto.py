@@ -28,6 +28,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
+from logitlab.base.observations import Observations
 from logitlab.data.auto import choice, sample
 from logitlab.data.terms import fit_terms
 from logitlab.model.predictor import Predictor
@@ -108,7 +109,10 @@ def test_held_out_rows_choose_nothing():
     changed = frame.copy()
     changed.loc[800:, ["age", "comment", "y"]] = 99.0, "refund refund refund now", "yes"
     changed.loc[800:, "seen"] += pd.Timedelta(days=400)
-    a, b = (fit_terms(table_for(*AUTO, data=f), np.arange(800), config) for f in (frame, changed))
+    a, b = (
+        fit_terms(table_for(*AUTO, data=f), Observations(np.arange(800)), config)
+        for f in (frame, changed)
+    )
     assert a == b
 
 

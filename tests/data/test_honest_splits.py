@@ -83,14 +83,17 @@ def test_on_random_labels_the_held_out_auc_is_near_chance_under_any_repeats(name
     ],
 )
 def test_rows_that_merely_coincide_are_not_grouped(package, name, target):
-    assert table_for(data=r_data(package, name).rename(columns={target: "y"})).groups is None
+    assert (
+        table_for(data=r_data(package, name).rename(columns={target: "y"})).observations.groups
+        is None
+    )
 
 
 def test_school_subjects_and_profiles_with_their_own_doses_are_no_repeats():
     rng = np.random.default_rng(0)
     frame, _ = visits(rng, 40, 20, noise=0)
     frame = frame.assign(subject=rng.choice(list("abcdefghijklmno"), 800), dose=rng.random(800))
-    assert table_for(data=frame.assign(y=outcome(rng, frame.dose))).groups is None
+    assert table_for(data=frame.assign(y=outcome(rng, frame.dose))).observations.groups is None
 
 
 def test_named_groups_of_similar_size_are_scikit_learns_draw():
@@ -101,7 +104,7 @@ def test_named_groups_of_similar_size_are_scikit_learns_draw():
 
 
 def test_a_shared_ticket_is_no_subject():
-    assert table_for(*from_file(real_file("titanic.csv"), "Survived")).groups is None
+    assert table_for(*from_file(real_file("titanic.csv"), "Survived")).observations.groups is None
 
 
 @given(st.integers(0, 99), st.sampled_from(["auto", "patient"]))
@@ -120,7 +123,7 @@ def test_shares_are_of_rows_however_unequal_the_groups(seed, group):
 def test_under_time_only_a_named_group_holds_and_it_goes_with_its_first_row():
     frame, person = visits(np.random.default_rng(0), 50, 4)
     frame = frame.assign(patient=person, day=person + np.tile([0, 9, 20, 40], 50))
-    assert table_for("split.time=day", data=frame).groups is None
+    assert table_for("split.time=day", data=frame).observations.groups is None
     problem = problem_for("split.time=day", "split.group=patient", data=frame)
     assert set(person[problem.test.rows]) == set(range(40, 50))
     assert len(problem.test) == 40
@@ -201,5 +204,5 @@ def test_runs_finds_the_best_mean_among_many(store, capsys):
 
 def test_a_measurement_that_others_follow_names_no_subject():
     penguins = r_data("palmerpenguins", "penguins").rename(columns={"species": "y"})
-    assert table_for(data=penguins).groups is None
-    assert table_for(data=penguins.dropna()).groups is None
+    assert table_for(data=penguins).observations.groups is None
+    assert table_for(data=penguins.dropna()).observations.groups is None

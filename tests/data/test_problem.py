@@ -56,7 +56,8 @@ def test_resampling_happens_after_the_split_and_keeps_labels_with_their_rows(bal
     age = table.features.age.to_numpy()
     train = age[problem.final.train.rows]
     np.testing.assert_allclose(
-        fitted.design.dense[:, 0], (age[fitted.rows] - train.mean()) / train.std()
+        fitted.design.dense[:, problem.final.encoder.places["age"][0] - 1],
+        (age[fitted.rows] - train.mean()) / train.std(),
     )
 
 

@@ -19,6 +19,7 @@ RECIPES = [
     ("iris_petals", ["dataset.columns=[]"], {"accuracy": 0.95}),
     ("pima_sgd", [], {"accuracy": 0.74, "roc_auc": 0.81}),
     ("ads_age", [], {"accuracy": 0.801}),
+    ("study", ["dataset=ads", "split.test=0.2"], {"roc_auc": 0.9}),
     ("auto", ["dataset=ads"], {"roc_auc": 0.94}),
 ]
 

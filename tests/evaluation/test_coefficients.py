@@ -38,6 +38,8 @@ def test_a_binary_fit_equals_statsmodels():
             "null_deviance": -2 * theirs.llnull,
             "aic": theirs.aic,
             "pseudo_r2": theirs.prsquared,
+            "parameters": theirs.df_model,
+            "events_per_parameter": frame.y.value_counts().min() / theirs.df_model,
         }
     )
 

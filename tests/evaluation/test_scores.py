@@ -12,6 +12,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from logitlab.base.observations import Observations
 from logitlab.config.schema import Costs
 from logitlab.data.bundled import bundled_source
 from logitlab.evaluation.assessment import assess, scores_of
@@ -35,8 +36,15 @@ def test_scores_equal_scikit_learns(seed, classes, ties):
     y, predicted, probabilities = scored.labels, scored.predicted, softmax(scored.logits.T, axis=1)
     two = classes == 2
     found = assess("test", scored, list("abcde"[:classes]), np.bincount(y))
-    assert found.scores == pytest.approx(
-        {
+    of_the_event = two and {
+        "sensitivity": metrics.recall_score(y, predicted),
+        "specificity": metrics.recall_score(y, predicted, pos_label=0),
+        "precision": metrics.precision_score(y, predicted),
+        "average_precision": metrics.average_precision_score(y, probabilities[:, 1]),
+    }
+    assert scores_of(scored) == pytest.approx(
+        (of_the_event or {})
+        | {
             "accuracy": metrics.accuracy_score(y, predicted),
             "balanced_accuracy": metrics.balanced_accuracy_score(y, predicted),
             "roc_auc": metrics.roc_auc_score(
@@ -69,7 +77,7 @@ def test_curves_lift_and_calibration():
     assert found.calibration[1] == pytest.approx(
         y[np.argsort(log_odds)].reshape(10, 20).mean(axis=1)
     )
-    assert found.calibration_slope == pytest.approx(
+    assert found.scores["calibration_slope"] == pytest.approx(
         sm.Logit(y, sm.add_constant(log_odds)).fit(disp=0).params[1]
     )
 
@@ -77,9 +85,9 @@ def test_curves_lift_and_calibration():
 def test_the_calibration_slope_of_an_overconfident_model():
     scored = draw(np.random.default_rng(0), 5000)
     bold = Scored(scored.labels, 20 * scored.logits, scored.predicted)
-    assert assess("test", bold, ["a", "b"], np.ones(2)).calibration_slope == pytest.approx(
-        0.05, rel=0.1
-    )
+    assert assess("test", bold, ["a", "b"], np.ones(2)).scores[
+        "calibration_slope"
+    ] == pytest.approx(0.05, rel=0.1)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -92,7 +100,7 @@ def test_saturated_logits_keep_their_order(classes, start):
 
 def coverage(samples, name, truth):
     """The shares of samples whose interval covers the truth, and that decline to give one."""
-    bounds = [interval(sample[name]) for sample in samples if name in sample]
+    bounds = [interval(s.estimates[name], s.observations) for s in samples if name in s.estimates]
     covers = [low <= truth <= high for low, high in filter(None, bounds)]
     return sum(covers) / len(bounds), 1 - len(covers) / len(bounds)
 
@@ -103,7 +111,7 @@ def coverage(samples, name, truth):
 def test_intervals_cover_the_truth_about_95_times_in_100(rows, classes, strength):
     rng = np.random.default_rng(0)
     truth = scores_of(draw(rng, 400_000, classes, strength))
-    samples = [draw(rng, rows, classes, strength).estimates for _ in range(600)]
+    samples = [draw(rng, rows, classes, strength) for _ in range(600)]
     for name, value in truth.items():
         covered, declined = coverage(samples, name, value)
         assert covered + declined >= 0.92, name
@@ -122,7 +130,7 @@ def test_on_few_events_or_errors_an_interval_covers_or_is_declined(rows, base, s
         labels = (rng.logistic(size=count) < log_odds).astype(int)
         return Scored(labels, np.vstack([0 * log_odds, log_odds]), (log_odds > 0).astype(int))
 
-    samples = [rare(rows).estimates for _ in range(600)]
+    samples = [rare(rows) for _ in range(600)]
     for name, value in scores_of(rare(1_000_000)).items():
         assert name == "f1" or sum(coverage(samples, name, value)) >= 0.92, name
 
@@ -133,8 +141,10 @@ def test_on_few_events_or_errors_an_interval_covers_or_is_declined(rows, base, s
 def test_the_interval_of_a_near_perfect_auc_is_narrow(events, others, swaps, least):
     labels = np.repeat([0, 1, 0, 1], [others - swaps, swaps, swaps, events - swaps])
     logits = np.vstack([np.zeros(len(labels)), np.arange(len(labels)) - others])
-    auc = Scored(labels, logits, logits.argmax(axis=0)).estimates["roc_auc"]
-    assert least < interval(auc)[0] < auc.value < 1
+    scored = Scored(labels, logits, logits.argmax(axis=0))
+    assert (
+        least < interval(auc := scored.estimates["roc_auc"], scored.observations)[0] < auc.value < 1
+    )
 
 
 def test_on_rare_events_a_comparison_hardly_ever_picks_the_worse_model():
@@ -145,7 +155,7 @@ def test_on_rare_events_a_comparison_hardly_ever_picks_the_worse_model():
         labels = (rng.logistic(size=200) < log_odds).astype(int)
         right, too_low = (np.vstack([0 * log_odds, log_odds - by]) for by in (0, 2))
         pair = (Scored(labels, logits, logits.argmax(axis=0)) for logits in (right, too_low))
-        return differences(*pair, None)["log_loss"].winner
+        return differences(*pair)["log_loss"].winner
 
     assert [winner() for _ in range(300)].count("B") <= 7
 
@@ -153,10 +163,10 @@ def test_on_rare_events_a_comparison_hardly_ever_picks_the_worse_model():
 def test_intervals_count_a_group_once():
     scored = draw(np.random.default_rng(0), 100)
     groups = np.arange(100).repeat(10)
-    copies = Scored(scored.labels[groups], scored.logits[:, groups], scored.predicted[groups])
+    copies, some = scored.take(groups), Observations(groups, groups=groups)
     for name, estimate in scored.estimates.items():
-        assert interval(copies.estimates[name], groups) == pytest.approx(
-            interval(estimate), abs=1e-4
+        assert interval(copies.estimates[name], some) == pytest.approx(
+            interval(estimate, scored.observations), abs=1e-4
         )
 
 
@@ -170,7 +180,7 @@ def test_a_paired_comparison_finds_real_differences_and_few_false_ones():
             for noise in (first_noise, second_noise)
         )
         pair = (Scored(scored.labels, logits, logits.argmax(axis=0)) for logits in noisy)
-        return [d.winner for d in differences(*pair, None).values()]
+        return [d.winner for d in differences(*pair).values()]
 
     assert np.not_equal([winner(0.5, 0.5) for _ in range(400)], None).mean(axis=0).max() < 0.08
     assert set(winner(3, 0)) == {"B"}

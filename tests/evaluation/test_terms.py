@@ -36,7 +36,7 @@ def test_importance_freedom_and_bands_are_those_of_statsmodels(kind):
     design = pd.DataFrame(theirs.model.exog, columns=theirs.params.index)
     design -= design.mean()
     table = table_of(trained)
-    assert table.importance.is_monotonic_decreasing
+    assert list(table.index) == ["age", "spend", "region", "plan"]
     for name, row in table.iterrows():
         own = design.filter(like=name)
         importance = (own @ theirs.params[own.columns]).abs().mean()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import logitlab
 from logitlab.base.errors import LogitlabError
-from logitlab.evaluation.frozen import evaluate_frozen
+from logitlab.evaluation.frozen import Labelling, evaluate_frozen
 from logitlab.tables.cells import Reading
 
 
@@ -146,7 +146,9 @@ def test_a_full_stop_makes_no_other_class(percent):
     dotted = words.assign(y=words.y + ".")
     assert set(evaluate(data=pd.concat([words, dotted[:50]])).model.classes) == {"low", "high"}
     model = predictor_for(data=words)
-    first, second = (evaluate_frozen(model, rows, Reading(), None) for rows in (words, dotted))
+    first, second = (
+        evaluate_frozen(model, rows, Reading(), Labelling()) for rows in (words, dotted)
+    )
     assert first.metrics == second.metrics
 
 

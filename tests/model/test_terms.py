@@ -71,7 +71,7 @@ def test_a_new_kind_trains_is_stored_explains_and_is_reported(monkeypatch):
 def test_encoding_in_blocks_changes_nothing(rows):
     overrides = ("features=piecewise", "features.interactions=[[age,plan],[region,plan]]")
     table = table_for(*overrides, data=customers())
-    terms = fit_terms(table, np.arange(300), config_for(*overrides))
+    terms = fit_terms(table, table.observations, config_for(*overrides))
     whole = terms.encode(table.values)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(encoder, "_BLOCK_CELLS", 0)

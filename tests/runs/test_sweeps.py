@@ -12,7 +12,7 @@ from logitlab import LogitlabError, pipeline
 from logitlab.cli import runs
 from logitlab.data import sources
 from logitlab.runs import stacks
-from logitlab.training.inference import Inferences
+from logitlab.training.inference import infer
 
 pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -191,14 +191,12 @@ def test_a_column_that_drops_rows_is_ranked_apart():
 
 
 def test_an_error_in_one_trials_inference_spares_its_stack(monkeypatch):
-    original = Inferences.of
-
-    def failing(self, descent, config):
+    def failing(config, *others):
         if config.model.l2 == 1:
             raise MemoryError
-        return original(self, descent, config)
+        return infer(config, *others)
 
-    monkeypatch.setattr(Inferences, "of", failing)
+    monkeypatch.setattr("logitlab.training.fit.infer", failing)
     monkeypatch.delenv("LOGITLAB_DEBUG")
     done = sweep("model.l2=0.01,0.1,1")
     assert (done.finished, [entry.keys for entry in done.failures]) == (2, [{"model.l2": "1"}])

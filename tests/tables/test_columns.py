@@ -124,7 +124,11 @@ def test_targets_that_are_refused():
 
 def test_dropped_rows_are_counted():
     table = table_with([1, 2, None, 5, 7, 8], "dataset.missing=drop", y=[0, 1, 0, None, 1, 0])
-    assert table.notes == ("Dropped 1 row without a label.", "Dropped 1 row with a missing value.")
+    assert table.notes == (
+        "Dropped 1 row without a label.",
+        "Dropped 1 row with a missing value.",
+        "Values were missing in v.",
+    )
     assert list(table.source_rows) == [0, 1, 4, 5]
 
 

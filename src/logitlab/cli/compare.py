@@ -9,7 +9,7 @@ from .options import RUN, parser_for
 
 if TYPE_CHECKING:
     from ..data.facts import Facts
-    from ..evaluation.paired import HeldOut
+    from ..evaluation.scores import Scored
     from ..tracking.reading import StoredRun
     from ..tracking.store import Store
 
@@ -43,8 +43,7 @@ def run(arguments: Sequence[str]) -> None:
     )
 
     first, second, kind = _paired_rows(store, runs)
-    groups = second.groups if first.groups is None else first.groups
-    found = differences(first.scored, second.scored, groups)
+    found = differences(first, second)
     rows = [
         [
             SCORE_NAMES[name],
@@ -63,11 +62,11 @@ def run(arguments: Sequence[str]) -> None:
     )
     if not found["log_loss"].interval:
         conclusion = "there are too few events or errors to tell them apart"
-    same = counted(len(first.scored.labels), f"{kind} row")
+    same = counted(first.observations.size, f"{kind} row")
     say(f"Judged by log loss on the same {same}, {conclusion}.")
 
 
-def _paired_rows(store: "Store", runs: "Sequence[StoredRun]") -> "tuple[HeldOut, HeldOut, str]":
+def _paired_rows(store: "Store", runs: "Sequence[StoredRun]") -> "tuple[Scored, Scored, str]":
     """Each run's test rows, or without those its out-of-fold rows; and what to call them."""
     from ..evaluation.paired import TEST_SCORES, in_common, unpack
     from ..evaluation.results import RESULTS_JSON
@@ -89,7 +88,7 @@ def _paired_rows(store: "Store", runs: "Sequence[StoredRun]") -> "tuple[HeldOut,
     if pair is None:
         raise LogitlabError(
             "These runs have different test rows, so their scores cannot be paired. Train both "
-            "on the same rows and classes, with the same split.seed and split.test."
+            "on the same rows, weights and classes, with the same split.seed and split.test."
         )
     return *pair, kinds.pop() if len(kinds) == 1 else "held-out"
 

@@ -31,7 +31,7 @@ def run(arguments: Sequence[str]) -> None:
     from ..reporting.terminal import say, table
     from ..tables.cells import Reading
     from ..tables.profile import profile_of
-    from ..tables.table import Roles
+    from ..tables.roles import Roles
 
     composer = Composer()
     is_named = not Path(options.file).is_file() and options.file in composer.options("dataset")

@@ -20,6 +20,7 @@ def run(arguments: Sequence[str]) -> None:
     from ..model.sql import MODEL_SQL, model_sql
     from ..model.sql_text import Inexpressible
     from ..model.stored import MODEL_JSON
+    from ..reporting.paper import PAPER_MD, paper_markdown
     from ..reporting.terminal import say
     from ..tracking.models import save_model
     from ..tracking.reading import find_trained, read_file
@@ -33,8 +34,11 @@ def run(arguments: Sequence[str]) -> None:
     files = {name: read_file(store, trained.id, name) for name in _FILES}
     # In today's format, which holds no pooled level.
     files[MODEL_JSON.name] = MODEL_JSON.write(model := MODEL_JSON.read(files[MODEL_JSON.name]))
-    if RESULTS_JSON.read(read_file(store, trained.id, RESULTS_JSON.name)).terms:
+    results = RESULTS_JSON.read(read_file(store, trained.id, RESULTS_JSON.name))
+    if results.terms:
         files[TERMS_CSV] = read_file(store, trained.id, TERMS_CSV)
+    if results.paper:
+        files[PAPER_MD] = paper_markdown(results)
     lacking = []
     try:
         files[MODEL_SQL] = model_sql(model).encode()

@@ -9,12 +9,13 @@ from ..base.errors import LogitlabError
 from ..base.wording import suggest
 from ..config.schema import EFFORTS, SCORES
 from ..reporting.terminal import say
+from ..runs.evaluations import evaluation_lines, evaluation_rows
 from ..runs.ranking import Entry, Ranking, as_rows, differing_keys, rank
 from ..runs.summary import ranking_lines
 from ..tracking import reading
 from ..tracking.browsing import mark_all_dead_runs
 from ..tracking.store import Store, locate
-from ..tracking.tags import ERROR
+from ..tracking.tags import ERROR, EVALUATIONS
 from .options import parser_for, positive
 
 _METRIC = re.compile(r"^metrics\.(.+)\._target_$")
@@ -32,17 +33,21 @@ def run(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--top", type=positive, default=20, metavar="N", help="rows for each data set (default: 20)"
     )
+    parser.add_argument("--evaluations", action="store_true", help="list only those")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args(arguments)
 
     store, score = locate(options.uri), options.sort or "log_loss"
     mark_all_dead_runs(store)
+    evaluations = []
     if options.sweep:
         parent = reading.find_sweep(store, options.sweep)
         score = options.sort or parent.params["rank"]
         runs = reading.trials_in(store, parent.experiment_id, parent.id)
     else:
-        runs = reading.trials_in(store, _experiment_id(store, options.experiment))
+        experiment = _experiment_id(store, options.experiment)
+        runs = reading.trials_in(store, experiment)
+        evaluations = reading.evaluations_in(store, experiment, options.top)
     # A failed trial counts against its setting; a run that was stopped or not stored does not.
     runs = [run for run in runs if run.status == "FINISHED" or ERROR in run.tags]
     own = {name for run in runs for key in run.params for name in _METRIC.findall(key)}
@@ -56,12 +61,14 @@ def run(arguments: Sequence[str]) -> None:
     ]
     rankings = rank(entries, score)
     leaders = [ranking[: options.top] for ranking in rankings]
+    if options.evaluations:
+        rankings = leaders = []
     if options.json:
-        print(json.dumps(as_rows(leaders if options.sweep else _brief(leaders)), indent=1))
-    elif rankings:
-        say(*ranking_lines(rankings if options.sweep else leaders, options.top)[:-1])
-    else:
-        say("There are no finished runs.")
+        rows = as_rows(leaders if options.sweep else _brief(leaders))
+        print(json.dumps(evaluation_rows(evaluations) if options.evaluations else rows, indent=1))
+        return
+    lines = ranking_lines(rankings if options.sweep else leaders, options.top)
+    say(*([*lines, *evaluation_lines(evaluations)][:-1] or ["There are no finished runs."]))
 
 
 def _brief(rankings: Sequence[Ranking]) -> list[Ranking]:
@@ -74,9 +81,11 @@ def _brief(rankings: Sequence[Ranking]) -> list[Ranking]:
 
 
 def _experiment_id(store: Store, name: str | None) -> str:
+    experiments = reading.experiments(store)
+    if name is None and experiments.keys() - {"Default"} == {EVALUATIONS}:
+        name = EVALUATIONS
     if name is None:
         return reading.find_run(store, "latest").experiment_id
-    experiments = reading.experiments(store)
     if name not in experiments:
         raise LogitlabError(f"There is no experiment {name!r}. {suggest(name, experiments)}")
     return experiments[name]

@@ -42,6 +42,7 @@ Other settings: seed, balance, threshold, optimizer.lr, model.l2, model.l1, trai
 trainer.batch_size, trainer.patience, split.val, split.test, split.folds, rank, resume,
 tracking.uri, tracking.name. --cfg job prints them all.
 For your own table: experiment=auto dataset=file dataset.path=FILE dataset.target=COLUMN
+For a paper's odds ratios, as R's glm gives them, choose experiment=study instead.
 
 Examples:
   {train} dataset=iris optimizer=adam
@@ -138,6 +139,8 @@ def _show_run(run: "Run", request: Request, uri: list[str]) -> None:
         (command("ui", *uri), "browse the runs"),
         (command("report", short, *uri), "write the report"),
     ]
+    if run.results.paper:
+        steps.append((command("export", short, "study", *uri), "write the table for a paper"))
     if config.dataset.source == "file":
         steps.append(
             (command("predict", short, "NEW.csv", "-o", "scored.csv", *uri), "score new rows")

@@ -9,6 +9,7 @@ from .schema import TORCH_OPTIM, Trainer
 from .shipped import shipped_file
 
 _NEED_GRADIENTS = ("optimizer.", "scheduler", "loss", "callbacks", "model._target_", "trainer.")
+_NEED_NEWTON = ("model.firth", "split.bootstrap")
 _SUIT_NEWTON = ("trainer.max_epochs", "trainer.accelerator")
 
 
@@ -50,8 +51,9 @@ def automatic_choices(
         options["dataset"] = "file"
     if is_auto:
         is_own_table = has_function or tree["dataset"].get("source") == "file"
+        suits_newton = is_own_table or _wants_newton(tree, given)
         options["optimizer"] = (
-            "newton" if is_own_table and not _wants_gradients(tree, given) else "adam"
+            "newton" if suits_newton and not _wants_gradients(tree, given) else "adam"
         )
         targets["optimizer"] = typed.get("optimizer._target_") or tree["optimizer"].get("_target_")
     labels = {group: str(target).rpartition(".")[2] for group, target in targets.items() if target}
@@ -63,6 +65,11 @@ def automatic_choices(
         else {}
     )
     return Automatic(options, labels, optimizer=rate | tree["optimizer"])
+
+
+def _wants_newton(tree: Tree, given: Sequence[Override]) -> bool:
+    is_given = any(setting.key in _NEED_NEWTON for setting in given)
+    return is_given or bool(tree["model"].get("firth") or tree["split"].get("bootstrap"))
 
 
 def _wants_gradients(tree: Tree, given: Sequence[Override]) -> bool:

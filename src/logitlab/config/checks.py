@@ -9,6 +9,7 @@ from ..base.errors import LogitlabError
 from ..base.wording import listing, suggest
 from .schema import EFFORTS, SCORES, Config, Session
 from .shipped import NAMED_GROUPS
+from .unsupported import refuse_unsupported
 
 _TAG = re.compile(r"(?!(logitlab|mlflow)\.|best$|\.)[\w. -]{1,250}")
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -110,3 +111,4 @@ def check_combination(config: Config, session: Session) -> None:
     for found, message in problems:
         if found:
             raise LogitlabError(message)
+    refuse_unsupported(config)

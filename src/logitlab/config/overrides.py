@@ -16,11 +16,12 @@ from .lists import parse_nested, split_outside, unquote
 # Hydra's grammar would reject `>50K` or `données (1).csv`, and read `010` as a number.
 _PLACES = r"dataset\.path|tracking\.(uri|experiment|name|tags\..+)|predictions|resume"
 _TEXT = re.compile(
-    rf"dataset\.(target|positive|sheet|separator|reference\..+)|split\.(group|time)|{_PLACES}"
+    rf"dataset\.(target|positive|counts|weights|sheet|separator|reference\..+)"
+    rf"|split\.(group|time)|{_PLACES}"
 )
 _LISTS = re.compile(
     r"dataset\.(columns|drop|categorical|numeric|identifiers|zero_is_blank|blanks|reference)"
-    r"|features\.interactions"
+    r"|features\.(curves|interactions)|subgroups"
 )
 
 # A data function's argument, such as a query or a URL, that has no quotes or brackets around it.

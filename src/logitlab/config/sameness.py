@@ -60,9 +60,11 @@ def trial_key(config: Config) -> str:
 
 
 def setting_key(config: Config, data_hash: str) -> str:
-    """Equal for runs that differ only in their seeds, or in where they write."""
+    """Equal for runs that differ only in their seeds, or in what they report and where."""
     tree = _without(_lasting(config), (*SEED_KEYS, "predictions"))
-    tree.pop("logger", None)
+    for key in ("logger", "subgroups"):
+        tree.pop(key, None)
+    tree["split"].pop("bootstrap", None)
     tree["choices"].pop("logger", None)
     return digest([tree, data_hash])
 
@@ -70,6 +72,7 @@ def setting_key(config: Config, data_hash: str) -> str:
 def held_out_key(config: Config, rows_hash: str) -> str:
     """Equal for runs that hold out the same rows, seed for seed."""
     split = _without(_lasting(config), (*SEED_KEYS, "split.group", "split.time"))["split"]
+    split.pop("bootstrap", None)
     return digest([split, rows_hash])  # which covers the values of the groups and times
 
 

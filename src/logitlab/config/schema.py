@@ -107,6 +107,8 @@ class Dataset(Component):
     categorical: Names
     numeric: Names
     identifiers: Names
+    counts: Text | None
+    weights: Text | None
     reference: dict[Text, Text] = Field(description="a level for each column, such as {rank:1}")
     missing: Literal["impute", "drop"]
     extremes: Literal["auto", "keep"]
@@ -129,13 +131,16 @@ class Model(Component):
     kind: Annotated[Literal["auto", "binary", "multinomial"], PER_STACK]
     l2: Annotated[Size | Auto, PER_TRIAL] = Field(description="a number from 0 up, or auto")
     l1: Annotated[Size, PER_TRIAL]
+    firth: Annotated[bool, PER_STACK] = Field(description="true or false")
 
     @property
     def penalised(self) -> bool:
-        return self.l2 != 0 or self.l1 != 0
+        return self.ridge(1) != 0 or self.l1 != 0
 
     def ridge(self, rows: int) -> float:
-        return 1 / rows if self.l2 == "auto" else self.l2
+        if self.l2 != "auto":
+            return self.l2
+        return 0 if self.firth else 1 / rows
 
 
 class Rule(Component):
@@ -208,6 +213,7 @@ class Scheduler(Rule):
 class Features(Section):
     kind: Literal["linear", "piecewise", "auto"]
     pieces: Annotated[int, Field(ge=2, le=100)] | None = None
+    curves: Names
     interactions: tuple[tuple[Text, Text], ...] = Field(description="pairs, such as [[a,b],[a,c]]")
 
 
@@ -219,6 +225,9 @@ class Split(Section):
     folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] = Field(description="2 to 100, or 0")
     group: Text | None
     time: Text | None
+    bootstrap: Annotated[int, Field(ge=0, le=limits.DRAWS)] = Field(
+        description=f"a number of draws up to {limits.DRAWS:,}, such as 200"
+    )
 
     @property
     def validates(self) -> bool:
@@ -308,6 +317,7 @@ class Config(Section):
     threshold: Annotated[Threshold, PER_TRIAL] = Field(
         description="a number between 0 and 1, f1, youden or {false_positive:1,false_negative:5}"
     )
+    subgroups: Names
     predictions: Text | None
     folder: str = Field("", exclude=True)  # where its components may write; not a setting
 

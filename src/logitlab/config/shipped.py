@@ -23,6 +23,13 @@ def shipped_file(name: str) -> Tree:
     return copy.deepcopy(_parsed(name))
 
 
+def suits_any_table(recipe: str | None) -> bool:
+    """Whether it is one of logitlab's `experiment=` files that choose no data set."""
+    if recipe not in [path.stem for path in CONF.glob("experiment/*.yaml")]:
+        return False
+    return not any("override /dataset" in d for d in _parsed(f"experiment/{recipe}")["defaults"])
+
+
 def shipped_values() -> Tree:
     """The main config, without its groups."""
     return {key: value for key, value in shipped_file("config").items() if key != "defaults"}

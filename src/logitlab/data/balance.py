@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..base import limits
-from ..base.arrays import Floats, Ints
+from ..base.arrays import Ints
 from ..config.schema import Balance
-from .problem import Fold
+from .problem import Fold, Part
 
 
 def balanced(fold: Fold, balance: Balance, seed: int) -> Fold:
@@ -16,20 +16,23 @@ def balanced(fold: Fold, balance: Balance, seed: int) -> Fold:
         return fold
     train, val = fold.train, fold.val
     if balance == "weights":
-        train = replace(train, sample_weights=_class_weights(train.labels))
+        train = _with_class_weights(train)
     else:
         picked = _resample(train.labels, balance, seed)
         limits.check_memory(train.design.dense[0].nbytes * len(picked), f"balance={balance}")
         train = train.take(picked)
     if val:  # so that the two loss curves measure the same thing
-        val = replace(val, sample_weights=_class_weights(val.labels))
+        val = _with_class_weights(val)
     return Fold(fold.encoder, train, val)
 
 
-def _class_weights(labels: Ints) -> Floats:
-    """A weight for each row, with mean 1 and an equal total in each class."""
-    sizes = np.bincount(labels)
-    return len(labels) / np.count_nonzero(sizes) / sizes[labels]
+def _with_class_weights(part: Part) -> Part:
+    """Its sample weights, scaled to an equal total in each class."""
+    some = part.observations
+    weights = 1 / some.total(part.labels)[part.labels]
+    if some.sample_weights is not None:
+        weights *= some.sample_weights
+    return replace(part, observations=replace(some, sample_weights=weights))
 
 
 def _resample(labels: Ints, balance: Balance, seed: int) -> Ints:

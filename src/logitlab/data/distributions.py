@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.arrays import Ints
+from ..base.observations import Observations
 from ..model.distribution import distribution_of
 from ..model.encoder import Encoder
 from ..model.fitted import TrainingRows
@@ -14,7 +14,11 @@ from .clustering import intraclass_correlation, mean_partners
 _DESCRIBED_ROWS = 50_000
 
 
-def training_rows(table: Table, encoder: Encoder, rows: Ints, only_complete: bool) -> TrainingRows:
+def training_rows(
+    table: Table, encoder: Encoder, some: Observations, only_complete: bool
+) -> TrainingRows:
+    """Without sample weights, which new rows do not come with."""
+    rows = some.repeated(_DESCRIBED_ROWS)
     if len(rows) > _DESCRIBED_ROWS:
         rows = np.random.default_rng(0).choice(rows, _DESCRIBED_ROWS, replace=False)
     distributions = {}
@@ -22,8 +26,8 @@ def training_rows(table: Table, encoder: Encoder, rows: Ints, only_complete: boo
         ranks = term.ranks({name: table.values[name][rows]})
         if ranks is not None and (distribution := distribution_of(ranks)):
             distributions[name] = distribution
-            if table.groups is not None:
-                groups = table.groups[rows]
+            if table.observations.groups is not None:
+                groups = table.observations.groups[rows]
                 effect = 1 + mean_partners(groups) * intraclass_correlation(ranks, groups)
                 distributions[name] = replace(distribution, design_effect=round(effect, 2))
     return TrainingRows(distributions, only_complete=only_complete)

@@ -23,10 +23,12 @@ class Extremes:
     codes: tuple[float, ...] = ()
 
 
-def find_extremes(ordered: Floats) -> Extremes:
-    """From a column's training values, sorted and without NaN."""
+def find_extremes(ordered: Floats, counts: Ints | None = None) -> Extremes:
+    """From a column's training values, sorted and without NaN, and how often each was observed."""
     starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
     values, rows = ordered[starts], np.diff(starts, append=len(ordered))
+    if counts is not None:
+        rows = np.add.reduceat(counts, starts)
     kept = _without_codes(values)
     codes = (*values[: kept.start].tolist(), *values[kept.stop :].tolist())
     values, rows = values[kept], rows[kept]

@@ -1,6 +1,6 @@
 """What is known about the data of a run before any training. results.json stores this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..tables.columns import Column
 
@@ -17,6 +17,8 @@ class Facts:
     data_hash: str
     test_hash: str  # equal for runs that are tested on the same rows of one source
     column_hashes: tuple[str, ...] = ()  # of the source; format version 1 has none
+    left_out: dict[str, int] = field(default_factory=dict)  # rows, by the reason
+    treatments: tuple[str, ...] = ()  # those notes that say what was done to columns
 
     def same_source(self, other: "Facts") -> bool:
         """But for its spelling, or for added columns."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..base.arrays import Ints
 from ..base.batching import grouped
+from ..base.observations import Observations
 from ..base.wording import counted, listing
 from ..model.encoder import Encoder
 from ..tables.columns import Column
@@ -16,21 +16,27 @@ from ..tables.table import Table
 from .facts import Facts
 from .splits import Partition, absent_classes
 
+_MOST_REPEATED = 20_000
+
 
 def facts_of(table: Table, partition: Partition, encoder: Encoder) -> Facts:
     held_out = {"validation": partition.val, "test": partition.test}
-    tested = np.concatenate([table.labels, table.source_rows[partition.test]])
+    test, treatments = partition.test, tuple(_treatments(table, encoder))
+    tested = np.concatenate([table.labels, table.source_rows[test.rows]]).astype("<i4")
+    amounts = [a.tobytes() for a in (test.counts, test.sample_weights) if a is not None]
     return Facts(
         target=table.target,
         classes=table.classes,
-        class_rows=tuple(np.bincount(table.labels).tolist()),
-        split_rows={"training": len(partition.train)} | {k: len(v) for k, v in held_out.items()},
+        class_rows=tuple(table.observations.count(table.labels).tolist()),
+        split_rows={"training": partition.train.size} | {k: v.size for k, v in held_out.items()},
         columns=tuple(_columns(table, encoder)),
-        notes=(*table.notes, *_notes(table, encoder)),
-        warnings=tuple(_warnings(table, partition.train, held_out)),
+        notes=(*table.notes, *treatments),
+        warnings=(*table.warnings, *_warnings(table, partition.train, held_out)),
+        left_out=table.left_out,
+        treatments=treatments,
         data_hash=table.hash,
         column_hashes=table.column_hashes,
-        test_hash=hashlib.sha256(tested.astype("<i4").data).hexdigest(),
+        test_hash=hashlib.sha256(b"".join([tested.tobytes(), *amounts])).hexdigest(),
     )
 
 
@@ -49,7 +55,7 @@ def _columns(table: Table, encoder: Encoder) -> Iterator[Column]:
             yield Column(column.name, "constant", "one value in the training rows, after pooling")
 
 
-def _notes(table: Table, encoder: Encoder) -> Iterator[str]:
+def _treatments(table: Table, encoder: Encoder) -> Iterator[str]:
     columns = table.values
     remarks = [remark for term in encoder.terms for remark in term.remarks(columns)]
     if filled := [name for name, term in encoder.inputs.items() if term.is_missing(columns).any()]:
@@ -58,22 +64,24 @@ def _notes(table: Table, encoder: Encoder) -> Iterator[str]:
         yield same[0][0].format(listing((detail for _, detail in same), 6, 90))
 
 
-def filled_share(table: Table, encoder: Encoder, rows: Ints) -> float:
+def filled_share(table: Table, encoder: Encoder, some: Observations) -> float:
     """Of these rows, those with a value that had to be made up."""
     columns, filled = table.values, np.zeros(len(table.labels), bool)
     for term in encoder.inputs.values():
         filled |= term.is_missing(columns)
-    return float(filled[rows].mean())
+    return float(some.mean(filled[some.rows]))
 
 
-def _warnings(table: Table, train: Ints, held_out: dict[str, Ints]) -> Iterator[str]:
-    if leaks := likely_leaks(table.features, table.labels, train):
+def _warnings(
+    table: Table, train: Observations, held_out: dict[str, Observations]
+) -> Iterator[str]:
+    if leaks := likely_leaks(table.features, table.labels, train.repeated(_MOST_REPEATED)):
         yield (
             f"Likely leak: {listing(leaks)} alone predicts {table.target} almost perfectly. "
             "If it is not known at prediction time, put it in dataset.drop."
         )
-    for name, rows in held_out.items():
-        if len(rows) and (absent := absent_classes(table, rows)):
+    for name, some in held_out.items():
+        if len(some) and (absent := absent_classes(table, some.rows)):
             yield (
                 f"No {name} row has the class {listing(absent)}, so its recall and AUC are "
                 "undefined there; averages are over the other classes."

@@ -4,27 +4,33 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+import pandas as pd
 import pyarrow as pa
 
 from ..base import limits
-from ..base.arrays import Floats, Ints
+from ..base.arrays import Ints
 from ..base.batching import thinned
 from ..base.errors import LogitlabError
+from ..base.observations import Observations
 from ..base.types import Columns
+from ..base.wording import listing
 from ..config.schema import Config
 from ..model.design import Design
 from ..model.encoder import Encoder
 from ..model.fitted import TrainingRows
 from ..model.predictor import with_carried
+from ..model.terms.term import ByColumn
 from ..tables.derived import Derived
 from ..tables.table import Table
 from .distributions import training_rows
+from .draws import bootstrap_draw
 from .facts import Facts
 from .findings import facts_of, filled_share
-from .splits import split_rows
-from .terms import fit_terms
+from .splits import absent_classes, split_rows
+from .terms import curved_columns, fit_terms
 
 _DRAWN_POINTS = 400
+_EXAMPLE_CELLS, _FOR_A_STUDY, _FEWEST_EXAMPLES = 200_000, 25, 200
 
 
 @dataclass(frozen=True)
@@ -33,17 +39,17 @@ class Part:
 
     design: Design
     labels: Ints
-    rows: Ints  # positions in the table
-    groups: Ints | None = None
-    sample_weights: Floats | None = None
+    observations: Observations
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def rows(self) -> Ints:
+        return self.observations.rows
+
     def take(self, rows: Ints) -> "Part":
-        groups = None if self.groups is None else self.groups[rows]
-        weights = None if self.sample_weights is None else self.sample_weights[rows]
-        return Part(self.design.take(rows), self.labels[rows], self.rows[rows], groups, weights)
+        return Part(self.design.take(rows), self.labels[rows], self.observations.take(rows))
 
 
 @dataclass(frozen=True)
@@ -56,11 +62,20 @@ class Fold:
 
 
 @dataclass(frozen=True)
+class Examples:
+    """Training rows as they were read, to ask what a change in a column would do."""
+
+    columns: ByColumn
+    at: slice  # among the training rows
+
+
+@dataclass(frozen=True)
 class Problem:
     facts: Facts
     final: Fold
     test: Part | None
     fold_makers: tuple[Callable[[], Fold], ...]
+    redraw: Callable[[int], Fold] | None  # a draw of the bootstrap, validated on all training rows
     reference_class: int
     filled_share: float  # of the training rows, in a fit without a penalty
     identifiers: pa.Table | None  # of all rows, if predictions are to be written
@@ -68,6 +83,8 @@ class Problem:
     derived: tuple[Derived, ...]
     source_rows: Ints  # each row's position in the source
     points: Columns  # some training rows, where one or two numeric columns can be drawn
+    examples: Examples
+    subgroups: dict[str, pd.Categorical]  # of all rows
 
     def folds(self) -> Iterator[Fold]:
         """Those of cross-validation. Each is as large as the table, so one is made at a time."""
@@ -79,6 +96,11 @@ def prepare(table: Table, config: Config) -> Problem:
     partition = split_rows(table, config.split)
     final = _fold(table, config, partition.train, partition.val)
     limits.check_memory(80 * final.encoder.width * len(table.classes), "The model")
+    if config.model.firth and final.encoder.width > limits.FIRTH_WEIGHTS:
+        raise LogitlabError(
+            f"model.firth=true takes up to {limits.FIRTH_WEIGHTS:,} encoded columns, and there are "
+            f"{final.encoder.width:,}. Drop some, or set model.l2=auto instead."
+        )
     reference = table.references.get(table.target, table.classes[0])
     if len(table.classes) == 2 and reference != table.classes[0]:
         raise LogitlabError(f"{reference!r} is the event. Set dataset.positive to the other class.")
@@ -88,6 +110,9 @@ def prepare(table: Table, config: Config) -> Problem:
         final=final,
         test=_part(table, final.encoder, partition.test) if len(partition.test) else None,
         fold_makers=tuple(partial(_fold, table, config, *rows) for rows in partition.folds),
+        redraw=partial(_redrawn, table, config, partition.train)
+        if config.split.bootstrap
+        else None,
         reference_class=table.classes.index(reference),
         filled_share=0
         if config.model.penalised
@@ -100,7 +125,9 @@ def prepare(table: Table, config: Config) -> Problem:
         ),
         derived=tuple(made for name, made in table.derived.items() if name in final.encoder.inputs),
         source_rows=table.source_rows,
-        points=_points(table, final.encoder, partition.train),
+        points=_points(table, final.encoder, partition.train.repeated(_DRAWN_POINTS)),
+        examples=_examples(table, final.encoder, partition.train.rows, config),
+        subgroups=table.subgroups,
     )
 
 
@@ -111,6 +138,7 @@ def check_model(config: Config, table: Table) -> None:
             "optimizer=newton solves only the logistic loss. For another loss or a module of your "
             "own, choose optimizer=adam or optimizer=lbfgs."
         )
+    curved_columns(table, config)
     count = len(table.classes)
     if count > 2 and config.model.kind == "binary":
         raise LogitlabError(
@@ -122,17 +150,34 @@ def check_model(config: Config, table: Table) -> None:
             f"threshold needs two classes, and {table.target} has {count}. "
             "To favour rare classes, set balance=weights."
         )
+    if count > 2 and config.model.firth:
+        raise LogitlabError(
+            f"model.firth=true needs two classes, and {table.target} has {count}. Against "
+            "separation, set model.l2=auto."
+        )
 
 
-def _part(table: Table, encoder: Encoder, rows: Ints) -> Part:
-    groups = None if table.groups is None else table.groups[rows]
-    return Part(encoder.encode(table.values, rows), table.labels[rows], rows, groups)
+def _part(table: Table, encoder: Encoder, some: Observations) -> Part:
+    return Part(encoder.encode(table.values, some.rows), table.labels[some.rows], some)
 
 
-def _fold(table: Table, config: Config, train: Ints, val: Ints) -> Fold:
+def _fold(table: Table, config: Config, train: Observations, val: Observations) -> Fold:
     encoder = fit_terms(table, train, config)
     held_out = _part(table, encoder, val) if len(val) else None
     return Fold(encoder, _part(table, encoder, train), held_out)
+
+
+def _redrawn(table: Table, config: Config, train: Observations, number: int) -> Fold:
+    drawn = bootstrap_draw(train, config.split.seed, number)
+    if absent := absent_classes(table, drawn.rows):
+        raise LogitlabError(f"No row has the class {listing(absent)}.")
+    return _fold(table, config, drawn, train)
+
+
+def _examples(table: Table, encoder: Encoder, rows: Ints, config: Config) -> Examples:
+    cells = _EXAMPLE_CELLS * (1 if config.model.penalised else _FOR_A_STUDY)
+    at = thinned(len(rows), max(_FEWEST_EXAMPLES, cells // len(encoder.inputs)))
+    return Examples({name: table.values[name][rows[at]] for name in encoder.inputs}, at)
 
 
 def _points(table: Table, encoder: Encoder, rows: Ints) -> Columns:

@@ -3,8 +3,9 @@
 Each step sees only the settings that it is given, so those say when its result can be reused.
 """
 
+import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,9 +17,12 @@ from ..base.errors import LogitlabError
 from ..base.types import Tree
 from ..config.own_code import maker, own_code
 from ..config.schema import Config
-from ..tables.cells import Cells, Reading
+from ..tables.cells import Cells, Reading, match_names
+from ..tables.columns import Column
 from ..tables.reader import read_cells
-from ..tables.table import Roles, Table, build_table
+from ..tables.roles import Roles
+from ..tables.sampling import MOST_CROSSED_ROWS, cross_table_counts
+from ..tables.table import Table, build_table
 from .bundled import bundled_source
 
 T = TypeVar("T", "Origin", Reading, Roles)
@@ -37,7 +41,8 @@ def settings_for(kind: type[T], config: Config) -> T:
     """The `dataset.` and `split.` settings that `kind` has fields for."""
     given: Tree = vars(config.dataset) | vars(config.split)  # not a data function's arguments
     given |= {"expected": (config.dataset.target or "",), "group": config.split.grouping}
-    given["enriched"] = config.features.kind == "auto"
+    given |= {"enriched": config.features.kind == "auto", "subgroups": config.subgroups}
+    given["needs_independence"] = not (config.model.penalised or config.split.grouping)
     return kind(**{part.name: given[part.name] for part in fields(kind) if part.name in given})
 
 
@@ -77,7 +82,8 @@ class Tables:
             has_function = self.frame is None and sharing[0].dataset.target_
             cells = load_cells(origin, reading, _call(sharing[0]) if has_function else self.frame)
             for config in sharing:
-                self.loaded[_table_key(config)] = build_table(cells, settings_for(Roles, config))
+                table = build_table(cells, settings_for(Roles, config))
+                self.loaded[_table_key(config)] = _unless_cross_table(cells, table, config)
             del cells
             pa.default_memory_pool().release_unused()
 
@@ -85,6 +91,28 @@ class Tables:
         if (key := _table_key(config)) not in self.loaded:
             self.load([config])
         return self.loaded[key]
+
+
+def _unless_cross_table(cells: Cells, table: Table, config: Config) -> Table:
+    """Without its counts, a cross-table gives a fit that looks right and is not."""
+    dataset = config.dataset
+    if dataset.counts or len(table.labels) > MOST_CROSSED_ROWS:
+        return table
+    fitted = match_names([*dataset.numeric, *dataset.categorical], cells.names).values()
+    if len(table.labels) < cells.table.num_rows:
+        cells = cells.take(table.source_rows)
+    if not (name := cross_table_counts(cells, table.target, table.labels, set(fitted))):
+        return table
+    finding = (
+        f"This is a cross-table: each combination comes once with each class of {table.target}, "
+        f"and {name} seems to count its cases. Set {shlex.quote(f'dataset.counts={name}')}"
+    )
+    if Column(name, "weights") in table.columns:
+        warning = f"{finding}: under dataset.weights the intervals take a row for one case."
+        return replace(table, warnings=(*table.warnings, warning))
+    raise LogitlabError(
+        f"{finding}. If it is no count, set {shlex.quote(f'dataset.numeric=[{name}]')}."
+    )
 
 
 def _call(config: Config) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Choosing and fitting a model's terms, on training rows only."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,9 +10,9 @@ import pandas as pd
 from ..base import limits
 from ..base.arrays import ROUNDING, Floats, Ints
 from ..base.errors import LogitlabError
+from ..base.observations import Observations, Ranked
 from ..config.schema import Config
 from ..model.encoder import Encoder
-from ..model.terms.curve import Curve, Piece
 from ..model.terms.flag import Flag
 from ..model.terms.levels import Levels
 from ..model.terms.missing import Missing
@@ -26,23 +25,21 @@ from ..tables.table import Table
 from ..tables.words import BLANK_LEVEL, DOUBTFUL_BLANKS, OTHER_LEVEL
 from .auto.knots import Spread
 from .auto.vocabulary import fit_words
+from .curves import fit_pieces, fit_spline
 from .extremes import Extremes, find_extremes
 from .near_duplicates import find_differences
 
-# A piece of weight 1 lifts the log odds by this much from one knot to the next. Under the L2
-# penalty, that sets how far a curve may bend away from a straight line.
-PIECE_RISE = 0.35
-TAIL_ROWS = 10
 MISSING_ROWS = 10  # the fewest that earn a term of their own; in a small table, half as many
+_MOST_REPEATED = 100_000  # for the searches that take no counts
 
 
-def fit_terms(table: Table, rows: Ints, config: Config) -> Encoder:
-    """Numbers, then categories and texts, then pairs. A constant column gets no term."""
-    fewest = config.dataset.min_level_rows
-    if fewest == "auto":
-        fewest = min(5, len(rows) // 50)
-    terms = [*_number_terms(table, rows, config), *_word_terms(table, rows, fewest, config)]
-    singles = Encoder(tuple(filter(None, terms)))
+def fit_terms(table: Table, some: Observations, config: Config) -> Encoder:
+    """In the order of the table's columns, and then pairs. A constant column gets no term."""
+    if config.features.kind == "auto" and some.counts is not None:
+        some = replace(table.observations, counts=None).take(some.repeated(_MOST_REPEATED))
+    found = [*_number_terms(table, some, config), *_word_terms(table, some, config)]
+    place = {name: at for at, name in enumerate(table.values)}
+    singles = Encoder(tuple(sorted(filter(None, found), key=lambda t: place[t.inputs[-1].column])))
     if not singles.terms:
         raise LogitlabError(
             "Every column is constant in the training rows, or has only rare levels."
@@ -52,39 +49,58 @@ def fit_terms(table: Table, rows: Ints, config: Config) -> Encoder:
         from .auto.choice import choose_terms  # scipy's solvers are slow to import
 
         _check_size(encoder, len(table.labels))
-        encoder = choose_terms(encoder.terms, table, rows)
+        encoder = choose_terms(encoder.terms, table, some.rows)
     _check_size(encoder, len(table.labels))
     return encoder
 
 
-def _number_terms(table: Table, rows: Ints, config: Config) -> Iterator[Term | None]:
-    columns, labels = table.values, table.labels[rows]
-    found = (_fit_number(name, columns[name][rows], table, config) for name in table.habits)
+def curved_columns(table: Table, config: Config) -> list[str]:
+    """Those that `features.curves` names, if they can bend."""
+    names = find_columns(config.features.curves, [c.name for c in table.columns], "features.curves")
+    for name in names:
+        if name not in table.habits:
+            raise LogitlabError(
+                f"features.curves: {name!r} is not fitted as a number. Take it out."
+            )
+        if table.features[name].nunique() < 3:
+            raise LogitlabError(f"features.curves: {name!r} has only two values. Take it out.")
+    return names
+
+
+def _number_terms(table: Table, some: Observations, config: Config) -> Iterator[Term | None]:
+    columns, labels, curved = table.values, table.labels[some.rows], curved_columns(table, config)
+    found = (_fit_number(n, columns[n][some.rows], some, table, config) for n in table.habits)
     lines = list(filter(None, found))
-    own = [line for line in lines if line.column not in table.derived]
-    differences = find_differences(own, columns, rows)
+    straight = [line for line in lines if line.column not in table.derived]
+    straight = [line for line in straight if line.column not in curved]
+    differences = find_differences(straight, columns, some.repeated(_MOST_REPEATED))
+    bent = set(curved or table.habits).difference(differences)
     for line in lines:
-        values = columns[line.column][rows]
+        values = columns[line.column][some.rows]
         yield differences.get(line.column, line)
-        if config.features.pieces and line.column not in differences:
-            yield _fit_curve(line, values, config.features.pieces)
-        yield _fit_missing(line, values, labels, config)
+        if config.features.pieces and line.column in bent:
+            yield fit_pieces(line, values, some, config.features.pieces)
+        elif line.column in curved:
+            yield fit_spline(line, values, some, int(some.count(labels).min()))
+        yield _fit_missing(line, values, labels, some, config)
 
 
-def _word_terms(table: Table, rows: Ints, fewest: int, config: Config) -> Iterator[Term | None]:
-    groups = None if table.groups is None else table.groups[rows]
+def _word_terms(table: Table, some: Observations, config: Config) -> Iterator[Term | None]:
+    fewest = config.dataset.min_level_rows
+    if fewest == "auto":
+        fewest = min(5, some.size // 50)
     for name in (name for name in table.values if name not in table.habits):
-        values = table.values[name][rows]
+        values = table.values[name][some.rows]
         is_choice = name in table.derived and not table.derived[name].is_dated
         if is_choice and (values == "yes").sum() < fewest:
             continue  # like a rare level, its name is not stored
         term: Input | None
         if name in table.texts:
-            yield (term := fit_words(name, values, groups, fewest))
+            yield (term := fit_words(name, values, some.groups, fewest))
         else:
-            yield (term := _fit_category(name, values, fewest, table.references.get(name)))
+            yield (term := _fit_category(name, values, some, fewest, table.references.get(name)))
         if term and not isinstance(term, Levels):  # which has a level for them
-            yield _fit_missing(term, values, table.labels[rows], config)
+            yield _fit_missing(term, values, table.labels[some.rows], some, config)
 
 
 def _pairs(inputs: dict[str, Input], table: Table, config: Config) -> list[Pair]:
@@ -108,18 +124,19 @@ def _check_size(encoder: Encoder, rows: int) -> None:
     limits.check_memory(rows * encoder.row_bytes, "The encoded table")
 
 
-def _fit_number(name: str, values: Floats, table: Table, config: Config) -> Number | None:
-    ordered = np.sort(values[~np.isnan(values)])
-    if not len(ordered):
+def _fit_number(
+    name: str, values: Floats, some: Observations, table: Table, config: Config
+) -> Number | None:
+    ranked = Ranked(values, some)
+    if not ranked.size:
         return None
     has_extremes = config.dataset.extremes == "auto" and name not in table.derived
-    extremes = find_extremes(ordered) if has_extremes else Extremes()
-    values, ordered = (
-        without_extremes(v, extremes.bounds, extremes.codes) for v in (values, ordered)
-    )
-    ordered = ordered[~np.isnan(ordered)]
+    extremes = find_extremes(ranked.values, ranked.counts) if has_extremes else Extremes()
+    if (tame := without_extremes(values, extremes.bounds, extremes.codes)) is not values:
+        values, ranked = tame, Ranked(tame, some)
+    ordered = ranked.values
     low, high = float(ordered[0]), float(ordered[-1])
-    fill, center, scale = _standardising(values, ordered)
+    fill, center, scale = _standardising(values, ranked, some)
     if high - low <= ROUNDING * max(-low, high) or not scale:
         return None
     is_two_valued = ordered[np.searchsorted(ordered, low, "right")] == high
@@ -142,62 +159,55 @@ def _fit_number(name: str, values: Floats, table: Table, config: Config) -> Numb
     return Spread(replace(line, two_values=None), values).clipped_line()
 
 
-def _standardising(values: Floats, ordered: Floats) -> tuple[float, float, float]:
+def _standardising(
+    values: Floats, ranked: Ranked, some: Observations
+) -> tuple[float, float, float]:
     """The median, and the mean and standard deviation once that fills the missing values."""
-    fill = float(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1].mean())
+    last, quarter = ranked.size - 1, ranked.size // 4
+    low, *middle, high = ranked.at([quarter, last // 2, ranked.size // 2, last - quarter])
+    fill = float(np.mean(middle))
     filled = np.where(np.isnan(values), fill, values)
-    mean, bulk = float(filled.mean()), ordered[-1 - len(ordered) // 4] - ordered[len(ordered) // 4]
+    mean = float(some.mean(filled))
+    scale = float(np.sqrt(some.mean(np.square(filled - mean))))
     # Centred on a mean that a far-off row has dragged away, all others would look like a constant.
-    return fill, fill if abs(mean - fill) > 100 * bulk > 0 else mean, float(filled.std())
+    return fill, fill if abs(mean - fill) > 100 * (high - low) > 0 else mean, scale
 
 
-def _fit_missing(term: Input, values: Any, labels: Ints, config: Config) -> Missing | None:
+def _fit_missing(
+    term: Input, values: Any, labels: Ints, some: Observations, config: Config
+) -> Missing | None:
     missing = term.is_missing({term.column: values})
-    if missing.sum() < np.clip(len(labels) // 20, MISSING_ROWS // 2, MISSING_ROWS):
+    if not missing.any():
+        return None
+    if some.take(missing).size < np.clip(some.size // 20, MISSING_ROWS // 2, MISSING_ROWS):
         return None
     sides = (len(np.unique(labels[side])) for side in (missing, ~missing))
     if not config.model.penalised and min(sides) < len(np.unique(labels)):
         return None  # a class on only one side of it would leave the fit without an optimum
-    return Missing(term, float(missing.mean()))
+    return Missing(term, float(some.mean(missing)))
 
 
 def _fit_category(
-    name: str, values: pd.Categorical, fewest: int, reference: str | None
+    name: str, values: pd.Categorical, some: Observations, fewest: int, reference: str | None
 ) -> Input | None:
-    levels = _fit_levels(name, values, fewest, reference)
+    levels = _fit_levels(name, values, some, fewest, reference)
     present = np.flatnonzero(np.bincount(values.codes + 1)[1:])
     if levels is None or levels.pooled or len(present) != 2:
         return levels
     off, on = present[::-1] if values.categories[present[1]] == reference else present
     numbers = np.where(values.codes < 0, np.nan, values.codes == on)
-    fill, center, scale = _standardising(numbers, np.sort(numbers[values.codes >= 0]))
+    fill, center, scale = _standardising(numbers, Ranked(numbers, some), some)
     return Flag(name, fill, center, scale, levels=(values.categories[off], values.categories[on]))
 
 
-def _fit_curve(line: Number, values: Floats, count: int) -> Curve | None:
-    """Knots at equal shares of the rows, and at ever smaller shares in the two tails."""
-    values = line.known({line.column: values})
-    values, filled = values[~np.isnan(values)], np.where(np.isnan(values), line.fill, values)
-    tails = 1 / count / 2 ** np.arange(1, 6)
-    tails = tails[tails * len(values) >= TAIL_ROWS]
-    shares = np.concatenate([np.linspace(0, 1, count + 1), tails, 1 - tails])
-    knots = np.unique(np.quantile(values, shares, method="nearest")).tolist()
-    if len(knots) < 3:
-        return None
-    pieces = tuple(
-        Piece(low, high, float(filled.clip(low, high).mean()), (high - low) / PIECE_RISE)
-        for low, high in itertools.pairwise(knots)
-    )
-    return Curve(line, pieces)
-
-
 def _fit_levels(
-    name: str, values: pd.Categorical, fewest: int, reference: str | None
+    name: str, values: pd.Categorical, some: Observations, fewest: int, reference: str | None
 ) -> Levels | None:
-    missing_rows, *counts = np.bincount(
-        values.codes + 1, minlength=len(values.categories) + 1
-    ).tolist()
+    """Whether a level is rare goes by its rows, and which is the commonest by their weights."""
+    codes, length = values.codes + 1, len(values.categories) + 1
+    missing_rows, *counts = some.count(codes, length).tolist()
     rows = {level: count for level, count in zip(values.categories, counts) if count}
+    mass = dict(zip(values.categories, some.total(codes, length)[1:]))
     if reference is not None and reference not in rows:
         raise LogitlabError(f"dataset.reference: no training row has {name}={reference}.")
     rare = [level for level, count in rows.items() if count < fewest and level != reference]
@@ -207,9 +217,10 @@ def _fit_levels(
         total = sum(rows.pop(level) for level in pooled)
         other = next((level for level in rows if level_key(level) == OTHER_LEVEL), OTHER_LEVEL)
         rows[other] = rows.get(other, 0) + total
+        mass[other] = sum(mass.get(level, 0) for level in {other, *pooled})
     if not rows:
         return None
-    commonest = missing = max(rows, key=rows.__getitem__)
+    commonest = missing = max(rows, key=mass.__getitem__)
     if missing_rows >= max(fewest, 1):
         missing = BLANK_LEVEL
     rows[missing] = rows.get(missing, 0) + missing_rows

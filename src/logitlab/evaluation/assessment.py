@@ -1,13 +1,15 @@
 """A model's scores and curves on one set of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
 
-from ..base.arrays import Floats, Ints
+from ..base.arrays import Floats
+from ..base.observations import Observations
 from ..base.types import Columns
-from .results import Assessment, Line
+from .calibration import Calibration, calibration_curve, calibration_of, decision_curve
+from .results import UNSEEN_ROWS, Assessment, Line
 from .scores import Scored, SortedRows, interval
 
 _CURVE_POINTS = 200
@@ -17,44 +19,78 @@ def scores_of(scored: Scored) -> dict[str, float]:
     return {name: estimate.value for name, estimate in scored.estimates.items()}
 
 
+def _intervals_of(scored: Scored) -> dict[str, tuple[float, float]]:
+    found = {name: interval(one, scored.observations) for name, one in scored.estimates.items()}
+    return {name: bounds for name, bounds in found.items() if bounds}
+
+
+def _calibration(rows: str, scored: Scored) -> Calibration:
+    """On its own training rows a fit is calibrated by construction, which is no finding."""
+    return Calibration() if rows == "training" else calibration_of(scored)
+
+
 def assess(
-    rows: str, scored: Scored, classes: Sequence[str], sizes: Ints, groups: Ints | None = None
+    rows: str,
+    scored: Scored,
+    classes: Sequence[str],
+    sizes: Floats,
+    subgroups: Mapping[str, pd.Categorical] | None = None,
 ) -> Assessment:
-    """`sizes` are the class sizes that the baseline may know. Only unseen rows get intervals."""
-    count = len(scored.labels)
-    prior = np.log(sizes.clip(1e-9) / sizes.sum())[:, None].repeat(count, axis=1)
-    guess = Scored(scored.labels, prior, np.full(count, sizes.argmax()))
-    bounds = {name: interval(estimate, groups) for name, estimate in scored.estimates.items()}
-    if len(classes) == 2:
-        log_odds, happened = scored.log_odds[1], scored.labels == 1
-    else:  # with more classes: is the likeliest one right as often as it says?
-        log_odds, happened = (
-            scored.log_odds.max(axis=0),
-            scored.logits.argmax(axis=0) == scored.labels,
-        )
+    """`sizes` are the class sizes that the baseline may know. `subgroups` cover the table."""
+    calibration = _calibration(rows, scored)
     ranking = scored.rankings.get(1) if len(classes) == 2 else None
     points = max(20, _CURVE_POINTS // max(1, len(classes) // 10))
     return Assessment(
         rows=rows,
-        scores=scores_of(scored),
-        intervals={name: b for name, b in bounds.items() if b and rows in ("test", "new")},
+        scores=scores_of(scored) | calibration.scores,
+        intervals=(_intervals_of(scored) if rows in UNSEEN_ROWS else {}) | calibration.intervals,
         commonest=classes[int(sizes.argmax())],
-        baseline=scores_of(guess),
-        confusion=scored.confusion.tolist(),
+        baseline=scores_of(_guess(scored, sizes)),
+        confusion=scored.confusion.round().astype(np.int64).tolist(),
         by_class=_by_class(scored, classes),
         roc={classes[label]: _roc(ranked, points) for label, ranked in scored.rankings.items()},
         precision_recall={
             classes[label]: _precision_recall(ranked, points)
             for label, ranked in scored.rankings.items()
         },
-        calibration=_calibration(log_odds, happened),
-        calibration_slope=_calibration_slope(log_odds, happened),
+        calibration=calibration_curve(scored),
         lift=_lift(ranking) if ranking else {},
+        events=calibration.events,
+        decision_curve=decision_curve(ranking) if ranking else {},
+        subgroups=_by_subgroup(rows, scored, subgroups or {}),
     )
 
 
+def _guess(scored: Scored, sizes: Floats) -> Scored:
+    """It treats all rows alike, so one for each class stands for them."""
+    labels = np.flatnonzero(totals := scored.confusion.sum(axis=1))
+    prior = np.log(sizes.clip(1e-9) / sizes.sum())[:, None].repeat(len(labels), axis=1)
+    some = Observations(labels, sample_weights=totals[labels])
+    return Scored(labels, prior, np.full(len(labels), sizes.argmax()), some)
+
+
+def _by_subgroup(rows: str, scored: Scored, subgroups: Mapping[str, pd.Categorical]) -> Columns:
+    records: list[dict[str, object]] = []
+    for column, levels in subgroups.items():
+        codes = levels.codes[scored.observations.rows]
+        for code in np.unique(codes):
+            own = scored.take(codes == code)
+            record = {"column": column, "level": levels.categories[code]}
+            record["rows"] = own.observations.size
+            if len(own.sizes) == 2:
+                record["events"] = int(own.sizes[1])
+            calibration = _calibration(rows, own)
+            intervals = _intervals_of(own) | calibration.intervals
+            for name, value in (scores_of(own) | calibration.scores).items():
+                low, high = intervals.get(name, (None, None))
+                record |= {name: value, f"{name}_low": low, f"{name}_high": high}
+            records.append(record)
+    keys = dict.fromkeys(key for record in sorted(records, key=len)[::-1] for key in record)
+    return {key: [record.get(key) for record in records] for key in keys}
+
+
 def _by_class(scored: Scored, classes: Sequence[str]) -> Columns:
-    def ratios(tops: Ints, bottoms: Ints) -> list[float | None]:
+    def ratios(tops: Floats, bottoms: Floats) -> list[float | None]:
         return [
             top / bottom if bottom else None for top, bottom in zip(tops.tolist(), bottoms.tolist())
         ]
@@ -68,7 +104,7 @@ def _by_class(scored: Scored, classes: Sequence[str]) -> Columns:
         "recall": ratios(right, actual),
         "f1": ratios(2 * right, (actual + predicted) * (actual > 0)),
         "roc_auc": [ranking.auc.value if ranking else None for ranking in rankings],
-        "rows": actual.tolist(),
+        "rows": scored.sizes.tolist(),
     }
 
 
@@ -93,40 +129,10 @@ def _precision_recall(ranking: SortedRows, points: int) -> Line:
     return _thinned(ranking.events / ranking.events[-1], precision, ranking, points)
 
 
-def _calibration(log_odds: Floats, happened: np.ndarray) -> Line:
-    """Predicted and observed shares in up to ten groups of equal size."""
-    count = min(10, max(2, len(log_odds) // 15))
-    group = np.searchsorted(np.quantile(log_odds, np.arange(1, count) / count), log_odds)
-    sizes = np.bincount(group)
-    predicted, observed = (
-        np.bincount(group, values)[sizes > 0] / sizes[sizes > 0]
-        for values in (expit(log_odds), happened)
-    )
-    return predicted.tolist(), observed.tolist()
-
-
-def _calibration_slope(log_odds: Floats, happened: np.ndarray) -> float | None:
-    """The slope of a logistic regression of the outcome on the log odds; 1 is perfect."""
-    yes, no = log_odds[happened], log_odds[~happened]
-    if not (len(yes) and len(no) and yes.min() < no.max() and no.min() < yes.max()):
-        return None
-    # Two parameters do not repay importing torch, which `evaluate` otherwise does without.
-    design = np.vstack([np.ones(len(log_odds)), log_odds])
-    weights = np.zeros(2)
-    for _ in range(50):
-        fitted = expit(weights @ design)
-        curvature = (design * fitted * (1 - fitted)) @ design.T
-        step = np.linalg.lstsq(curvature, design @ (happened - fitted), rcond=None)[0]
-        weights += step
-        if abs(step[1]) < 1e-5 * abs(weights[1]):
-            return float(weights[1])
-    return None
-
-
 def _lift(ranking: SortedRows) -> Columns:
     """By deciles of the rows, likeliest first. Tied rows share their events evenly."""
     reached = np.append(0, ranking.events + ranking.others)
-    ends = np.unique(np.ceil(reached[-1] * np.arange(1, 11) / 10))
+    ends = np.unique(np.ceil(reached[-1].round() * np.arange(1, 11) / 10))
     caught = np.interp(ends, reached, np.append(0, ranking.events))
     rows, events = np.diff(ends, prepend=0), np.diff(caught, prepend=0)
     return {

@@ -4,18 +4,19 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
 
 from ..base.arrays import Floats
 from ..base.types import Columns
 from ..config.schema import Config
 from ..data.problem import Problem
 from ..model.fitted import Model
-from ..training.values import Inference
+from ..model.terms.term import Coefficient
+from ..training.values import MOST_FILLED, Inference
+from .marginal import Effects
 from .results import Coefficients, Training
 
 REPORTED_TERMS = 1_000
-MOST_FILLED = 0.05  # of the rows; a filled value counts as a measured one in a standard error
+FEWEST_GROUPS, ENOUGH_GROUPS = 10, 40
 _SLACK = 0.25  # standard errors by which a coefficient may miss its value at the optimum
 
 
@@ -25,6 +26,7 @@ def coefficients_of(
     problem: Problem,
     training: Training,
     inference: Inference,
+    effects: Effects,
 ) -> Coefficients:
     """A row for each coefficient and each class but the reference, in the table's own units."""
     terms, redundancy = inference.coefficients.rows, inference.redundancy
@@ -35,15 +37,13 @@ def coefficients_of(
     refusal = _why_no_intervals(config, problem, training.converged, values, inference)
     is_likeliest = not (refusal or config.model.penalised)
     exact = is_likeliest and problem.filled_share <= MOST_FILLED
-    errors = (
-        np.full_like(values, np.nan) if refusal or inference.errors is None else inference.errors
-    )
-    wald = errors if exact else np.full_like(values, np.nan)
-    low, high = values + ndtri(0.025) * errors, values + ndtri(0.975) * errors
+    blank = np.full_like(values, np.nan)
+    low, high, p_values = (blank, blank, blank) if refusal else inference.limits(values)
+    wald = inference.errors if exact and inference.errors is not None else blank
     spreads = np.array([term.spread or np.nan for term in terms])
 
     remarks = ["reference level" if term.is_reference else "" for term in terms]
-    curved = {term.name for term in model.encoder.terms if term.bends and term.knots}
+    curved = {term.name for term in model.encoder.terms if term.bends and term.only_drawn}
     for at in (at for at, term in enumerate(terms) if term.name in curved):
         remarks[at] = "the straight part of a curve"
     for term in inference.redundant:
@@ -55,7 +55,7 @@ def coefficients_of(
             "coefficient": values,
             "std_error": wald,
             "z": values / wald,
-            "p_value": 2 * ndtr(-np.abs(values / wald)),
+            "p_value": p_values if exact else blank,
             "ci_low": low,
             "ci_high": high,
             "odds_ratio": np.exp(values),
@@ -63,26 +63,41 @@ def coefficients_of(
             "odds_ratio_high": np.exp(high),
             "odds_ratio_per_sd": np.exp(values * spreads),
         }
-    kind = "Wald" if exact else "approximate"
+    kind = interval_kind(inference, problem) if exact else "approximate"
+    changes = [_marginal_effect(effects.get(term.column, {}), term) for term in terms]
     table: Columns = {
         "term": [term.name for term in terms] * len(others),
         **{name: _cells(column) for name, column in numbers.items()},
-        "interval": np.where(np.isnan(errors), "", kind).ravel().tolist(),
+        "interval": np.where(np.isnan(low), "", kind).ravel().tolist(),
         "class": [classes[label] for label in others for _ in terms],
         "against": [classes[reference]] * values.size,
         "column": [term.column for term in terms] * len(others),
         "level": [term.level for term in terms] * len(others),
         "blank_becomes": [term.fill for term in terms] * len(others),
         "note": remarks * len(others),
+        "marginal_effect": changes * len(others),
     }
     statistics = {}
     if is_likeliest and redundancy and training.best_objective is not None:
         loss = training.curves["train/loss"][training.epoch - 1]
         statistics = _fit_statistics(loss, problem, len(redundancy.kept) * len(others))
-    return Coefficients(table, refusal or _meaning(config, problem), statistics)
+    return Coefficients(table, refusal or _meaning(config, problem, inference), statistics)
 
 
-def _meaning(config: Config, problem: Problem) -> str:
+def _marginal_effect(by_level: dict[str, float], row: Coefficient) -> float | None:
+    """A number's one effect goes with its straight line."""
+    is_line = row.product == ((row.column, ""),)
+    return next(iter(by_level.values()), None) if is_line else by_level.get(row.level)
+
+
+def interval_kind(inference: Inference, problem: Problem) -> str:
+    some = problem.final.train.observations
+    if inference.profile:
+        return "profile"
+    return "Wald" if some.is_simple else "sandwich" if some.groups is None else "cluster-robust"
+
+
+def _meaning(config: Config, problem: Problem, inference: Inference) -> str:
     if config.features.kind == "auto":
         return "Intervals are approximate, since these rows also chose the terms and penalties."
     if config.model.penalised:
@@ -96,7 +111,17 @@ def _meaning(config: Config, problem: Problem) -> str:
             "the rows have a filled value. For standard errors and p-values, set "
             "dataset.missing=drop."
         )
-    return "Intervals are 95% Wald intervals."
+    units = problem.final.train.observations.units
+    caution = ", which are so few that they may be too narrow" if units < ENOUGH_GROUPS else ""
+    return {
+        "Wald": "Intervals are 95% Wald intervals.",
+        "profile": "Intervals are 95% profile penalised-likelihood intervals.",
+        "sandwich": "Intervals are 95% Wald intervals, from sandwich errors.",
+        "cluster-robust": (
+            f"Intervals are 95% Wald intervals, from cluster-robust errors over {units:,} "
+            f"groups{caution}."
+        ),
+    }[interval_kind(inference, problem)]
 
 
 def _cells(values: Floats) -> list[float | None]:
@@ -113,13 +138,15 @@ def _why_no_intervals(
     config: Config, problem: Problem, converged: bool, values: Floats, inference: Inference
 ) -> str:
     at_optimum = converged and is_at_optimum(values, inference)
-    is_chosen = config.features.kind == "auto"
+    is_chosen, some = config.features.kind == "auto", problem.final.train.observations
+    is_grouped = some.groups is not None
     reasons = [
         (config.has_own_objective, "they hold only for the logistic loss, as logitlab fits it"),
         (config.model.l1, "the L1 penalty selects terms, which makes them too narrow"),
         (is_chosen and not config.model.penalised, "the terms were chosen on these same rows"),
         (config.balance != "none", "balancing changes how much each row counts"),
-        (problem.final.train.groups is not None, "the rows of a group are not independent"),
+        (is_grouped and config.model.firth, "Firth's need independent rows, and these repeat"),
+        (is_grouped and some.units < FEWEST_GROUPS, f"robust errors need {FEWEST_GROUPS} groups"),
         (inference.errors is None, "the model has too many weights"),
         (inference.separated is not None and not at_optimum, "no optimum exists"),
         (not at_optimum, "the fit is not exactly at the optimum, which optimizer=newton finds"),
@@ -128,10 +155,17 @@ def _why_no_intervals(
 
 
 def _fit_statistics(loss: float, problem: Problem, parameters: int) -> dict[str, float]:
-    sizes = np.bincount(problem.final.train.labels)
-    deviance = 2 * float(sizes.sum()) * loss
-    null_deviance = -2 * float(sizes @ np.log(sizes / sizes.sum()))
-    return {
+    some, labels = problem.final.train.observations, problem.final.train.labels
+    slopes = max(1, parameters - len(problem.facts.classes) + 1)
+    statistics = {
+        "parameters": slopes,
+        "events_per_parameter": int(some.count(labels).min()) / slopes,
+    }
+    if some.sample_weights is not None:  # a weighted loss is no likelihood
+        return statistics
+    sizes, deviance = some.total(labels), 2 * some.size * loss
+    null_deviance = -2 * float(sizes @ np.log(sizes / some.size))
+    return statistics | {
         "deviance": deviance,
         "null_deviance": null_deviance,
         "aic": deviance + 2 * parameters,

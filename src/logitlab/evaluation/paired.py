@@ -2,11 +2,13 @@
 
 import io
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Ints
 from ..base.batching import thinned
+from ..base.observations import Observations
+from ..config.schema import SCORES
 from .results import LOWER_IS_BETTER
 from .scores import ENOUGH_EVIDENCE, Scored, margin
 
@@ -22,67 +24,60 @@ class Difference:
     winner: str | None  # "A" or "B", if the difference is more than noise
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Rows that a run scored without having trained on them."""
+def pack(scored: Scored) -> bytes:
+    """Logits and labels, and no cell of the user's. Very many rows are thinned evenly.
 
-    scored: Scored
-    groups: Ints | None
-    rows: Ints | None  # their positions in the source; format version 1 has none
-
-    def take(self, at: Ints | slice) -> "HeldOut":
-        scored = Scored(
-            self.scored.labels[at], self.scored.logits[:, at], self.scored.predicted[at]
-        )
-        return HeldOut(scored, *(None if v is None else v[at] for v in (self.groups, self.rows)))
-
-
-def pack(held_out: HeldOut) -> bytes:
-    """Logits and labels, and no cell of the user's. Very many rows are thinned evenly."""
-    assert held_out.rows is not None
-    kept = held_out.take(
-        held_out.rows.argsort()[thinned(held_out.scored.logits.size, STORED_LOGITS)]
-    )
-    scored, file = kept.scored, io.BytesIO()
+    Its rows are positions in the source.
+    """
+    order = scored.observations.rows.argsort(kind="stable")
+    kept, file = scored.take(order[thinned(scored.logits.size, STORED_LOGITS)]), io.BytesIO()
+    some = kept.observations
+    amounts: dict[str, Any] = {"counts": some.counts, "sample_weights": some.sample_weights}
     np.savez(
         file,
-        labels=scored.labels.astype(np.int16),
-        logits=(scored.logits[1:] - scored.logits[0]).astype(np.float32),
-        called=scored.predicted.astype(np.int16),  # the name in stored files
-        groups=np.empty(0, int) if kept.groups is None else kept.groups,
-        rows=np.asarray(kept.rows, np.int32),
+        labels=kept.labels.astype(np.int16),
+        logits=(kept.logits[1:] - kept.logits[0]).astype(np.float32),
+        called=kept.predicted.astype(np.int16),  # the name in stored files
+        groups=np.empty(0, int) if some.groups is None else some.groups,
+        rows=np.asarray(some.rows, np.int32),
+        **{name: values for name, values in amounts.items() if values is not None},
     )
     return file.getvalue()
 
 
-def unpack(data: bytes) -> HeldOut:
+def unpack(data: bytes) -> Scored:
+    """Format version 1 has no positions, and its rows are numbered as they come."""
     with np.load(io.BytesIO(data), allow_pickle=False) as stored:
         logits = np.pad(stored["logits"].astype(float), ((1, 0), (0, 0)))
-        groups = stored["groups"] if len(stored["groups"]) else None
-        return HeldOut(
-            Scored(stored["labels"], logits, stored["called"]), groups, stored.get("rows")
+        some = Observations(
+            stored.get("rows", np.arange(logits.shape[1])),
+            stored.get("counts"),
+            stored.get("sample_weights"),
+            stored["groups"] if len(stored["groups"]) else None,
         )
+        return Scored(stored["labels"], logits, stored["called"], some)
 
 
-def in_common(a: HeldOut, b: HeldOut) -> tuple[HeldOut, HeldOut] | None:
-    """The rows of one source that both have, unless there are none or their labels differ."""
-    if a.rows is None or b.rows is None:
-        return None
-    _, in_a, in_b = np.intersect1d(a.rows, b.rows, assume_unique=True, return_indices=True)
-    a, b = a.take(in_a), b.take(in_b)
-    return (a, b) if len(in_a) and np.array_equal(a.scored.labels, b.scored.labels) else None
+def in_common(a: Scored, b: Scored) -> tuple[Scored, Scored] | None:
+    """The rows of one source that both have, unless there are none or their cases differ."""
+    rows = a.observations.rows, b.observations.rows
+    if a.observations.counts is None:  # a counted row is in several folds, and is paired whole
+        _, in_a, in_b = np.intersect1d(*rows, return_indices=True)
+        a, b = a.take(in_a), b.take(in_b)
+    first, second = ((s.labels, s.observations.rows, s.observations.mass) for s in (a, b))
+    is_paired = all(np.array_equal(x, y) for x, y in zip(first, second))  # type: ignore[arg-type]
+    return (a, b) if len(a.labels) and is_paired else None
 
 
-def differences(a: Scored, b: Scored, groups: Ints | None) -> dict[str, Difference]:
+def differences(a: Scored, b: Scored) -> dict[str, Difference]:
+    some = (b if a.observations.groups is None else a).observations
     found = {}
-    for name, first in a.estimates.items():
-        second = b.estimates[name]
+    for name in (name for name in a.estimates if name in SCORES):
+        first, second = a.estimates[name], b.estimates[name]
         change = second.value - first.value
-        error, quantile, _ = margin(second.influence - first.influence, groups)
+        error, quantile = margin(second.influence - first.influence, some)
         # A share moves a row at a time, so a few lucky rows must not look certain.
-        half = quantile * error + (
-            1 / len(a.labels) if first.fewest and name != "roc_auc" else 1e-7
-        )
+        half = quantile * error + (1 / some.size if first.fewest and name != "roc_auc" else 1e-7)
         winner = "B" if (change < 0) == (name in LOWER_IS_BETTER) else "A"
         enough = max(first.evidence, second.evidence) >= ENOUGH_EVIDENCE
         bounds = (change - half, change + half) if enough else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..base.formats import JsonFormat
-from ..base.types import Columns, Curves
+from ..base.types import Columns, Curves, Tree
 from ..data.facts import Facts
 
 COEFFICIENTS_CSV = "coefficients.csv"
@@ -17,7 +17,15 @@ SCORE_NAMES = {
     "f1": "F1",
     "log_loss": "log loss",
     "brier": "Brier score",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "precision": "precision",
+    "average_precision": "average precision",
+    "observed_to_expected": "observed / expected",
+    "calibration_intercept": "calibration intercept",
+    "calibration_slope": "calibration slope",
 }
+UNSEEN_ROWS = ("test", "new")  # that had no say in any choice, and so get every interval
 TOO_FEW = "too few events or errors"  # for an interval
 LOWER_IS_BETTER = ("log_loss", "brier")
 Line = tuple[list[float], list[float]]
@@ -37,8 +45,10 @@ class Assessment:
     roc: dict[str, Line]
     precision_recall: dict[str, Line]
     calibration: Line
-    calibration_slope: float | None
     lift: Columns
+    events: tuple[float, float] | None = None  # observed and expected, on rows that did not train
+    decision_curve: Columns = field(default_factory=dict)
+    subgroups: Columns = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,10 @@ class Coefficients:
     note: str  # what the intervals mean, or why there are none
     statistics: dict[str, float]
 
+    @property
+    def is_tested(self) -> bool:
+        return any(p_value is not None for p_value in self.table["p_value"])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
@@ -72,9 +86,19 @@ class Results:
     minimised: tuple[str, ...] = ()  # the user's metrics of which less is better
     terms: Columns = field(default_factory=dict)  # as in terms.csv
     bands: dict[str, Line] = field(default_factory=dict)  # standard errors along an effect
+    paper: Columns = field(default_factory=dict)  # crude and adjusted odds ratios, by level
+    methods: str = ""
 
 
-RESULTS_JSON = JsonFormat("results.json", Results, [dict])  # version 2 only adds fields
+def _slope_among_the_scores(old: Tree) -> Tree:
+    assessment = old["assessment"]
+    slope = assessment.pop("calibration_slope")
+    if slope is not None and assessment["rows"] != "training":
+        assessment["scores"]["calibration_slope"] = slope
+    return old
+
+
+RESULTS_JSON = JsonFormat("results.json", Results, [_slope_among_the_scores])
 
 
 def metric_name(split: str, score: str) -> str:
@@ -82,22 +106,10 @@ def metric_name(split: str, score: str) -> str:
     return f"{split}/{'model_' if score == 'accuracy' and split in ('train', 'val') else ''}{score}"
 
 
-def cross_validated(metrics: dict[str, float], score: str) -> str:
-    """The mean over the folds with its standard deviation, as far as the folds define them."""
-    found = (metrics.get(f"cv/{score}{suffix}") for suffix in ("", "_std"))
-    return " ± ".join(f"{value:.3f}" for value in found if value is not None)
-
-
-def interval_text(assessment: Assessment, score: str) -> str:
-    if bounds := assessment.intervals.get(score):
-        return "{:.3f} to {:.3f}".format(*bounds)
-    return TOO_FEW if assessment.intervals else ""
-
-
 def metrics_of(assessment: Assessment, split: str) -> dict[str, float]:
     metrics = {metric_name(split, name): value for name, value in assessment.scores.items()}
-    if assessment.calibration_slope is not None:
-        metrics[f"{split}/calibration_slope"] = assessment.calibration_slope
+    for name, count in zip(("observed", "expected"), assessment.events or ()):
+        metrics[f"{split}/{name}_events"] = count
     for name, (low, high) in assessment.intervals.items():
         metrics |= {f"{split}_interval/{name}_low": low, f"{split}_interval/{name}_high": high}
     return metrics

@@ -4,14 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from ..base.arrays import Floats, Ints
-from ..model.design import Design, log_softmax
+from ..base.arrays import Floats, Ints, Mask
+from ..base.observations import Observations
+from ..model.design import log_softmax
 from ..model.fitted import Model
+
+if TYPE_CHECKING:
+    from ..data.problem import Part
 
 ENOUGH_EVIDENCE = 10
 
@@ -27,20 +31,24 @@ class Estimate:
 
 @dataclass(frozen=True)
 class SortedRows:
-    """Rows from the highest score down, with the counts at each distinct score."""
+    """Rows from the highest score down, with their running totals at each distinct score."""
 
-    order: Ints
-    is_event: NDArray[np.bool_]
+    is_event: Mask
+    places: Ints  # of each row's score
     scores: Floats
     events: Floats
     others: Floats
+    sizes: Ints  # the observations of the others, and of the events
 
     @classmethod
-    def of(cls, scores: Floats, is_event: NDArray[np.bool_]) -> "SortedRows":
+    def of(cls, scores: Floats, is_event: Mask, some: Observations) -> "SortedRows":
         order = np.argsort(-scores)
-        ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
-        events = is_event[order].cumsum()[ends].astype(float)
-        return cls(order, is_event, scores[order[ends]], events, ends + 1 - events)
+        is_new = np.diff(ordered := scores[order], prepend=np.inf) != 0
+        places = np.empty(len(order), np.intp)
+        places[order] = is_new.cumsum() - 1
+        others, events = some.total(2 * places + is_event, 2 * is_new.sum()).reshape(-1, 2).T
+        sizes = some.count(is_event, 2)
+        return cls(is_event, places, ordered[is_new], events.cumsum(), others.cumsum(), sizes)
 
     @cached_property
     def auc(self) -> Estimate:
@@ -50,15 +58,25 @@ class SortedRows:
         beaten = 1 - (self.others - new_others / 2) / others
         beaten_by = (self.events - new_events / 2) / events
         value = float(new_events @ beaten / events)
-        tie = np.repeat(np.arange(len(beaten)), (new_events + new_others).astype(int))
-        influence = np.empty(len(tie))
-        influence[self.order] = len(tie) * np.where(
-            self.is_event[self.order],
-            (beaten - value)[tie] / events,
-            (beaten_by - value)[tie] / others,
-        )
-        fewest = int(min(events, others))
+        influence = self._of_rows((beaten - value) / events, (beaten_by - value) / others)
+        fewest = int(self.sizes.min())
         return Estimate(min(value, 1.0), influence, fewest, 2 * fewest)
+
+    @cached_property
+    def average_precision(self) -> Estimate:
+        """A row moves its own precision, and that of every event that it is ranked above."""
+        events, flagged = self.events[-1], self.events + self.others
+        shares, precisions = np.diff(self.events, prepend=0) / events, self.events / flagged
+        value = float(shares @ precisions)
+        gain = (shares * (1 - precisions) / flagged)[::-1].cumsum()[::-1]
+        loss = (shares * precisions / flagged)[::-1].cumsum()[::-1]
+        influence = self._of_rows((precisions - value) / events + gain, -loss)
+        return Estimate(min(value, 1.0), influence, int(self.sizes[1]), evidence=int(self.sizes[1]))
+
+    def _of_rows(self, of_events: Floats, of_others: Floats) -> Floats:
+        """Influences, from a score's slope in the mass at each distinct score."""
+        slopes = np.where(self.is_event, of_events[self.places], of_others[self.places])
+        return slopes * (self.events[-1] + self.others[-1])
 
 
 @dataclass(frozen=True)
@@ -68,6 +86,7 @@ class Scored:
     labels: Ints
     logits: Floats  # classes x rows
     predicted: Ints
+    observed: Observations | None = None  # by default, each row once
 
     @classmethod
     def joined(cls, parts: Sequence["Scored"]) -> "Scored":
@@ -75,18 +94,32 @@ class Scored:
             np.concatenate([part.labels for part in parts]),
             np.hstack([part.logits for part in parts]),
             np.concatenate([part.predicted for part in parts]),
+            Observations.joined([part.observations for part in parts]),
         )
+
+    def take(self, at: Ints | Mask | slice) -> "Scored":
+        some = self.observations.take(at)
+        return Scored(self.labels[at], self.logits[:, at], self.predicted[at], some)
+
+    @cached_property
+    def observations(self) -> Observations:
+        return self.observed or Observations(np.arange(len(self.labels)))
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The observations of each class."""
+        return self.observations.count(self.labels, len(self.logits))
 
     @cached_property
     def log_probabilities(self) -> Floats:
         return log_softmax(self.logits)
 
     @cached_property
-    def confusion(self) -> Ints:
-        """actual x predicted"""
+    def confusion(self) -> Floats:
+        """actual x predicted, by mass"""
         count = len(self.logits)
         pairs = self.labels.astype(np.intp) * count + self.predicted
-        return np.bincount(pairs, minlength=count**2).reshape(count, count)
+        return self.observations.total(pairs, count**2).reshape(count, count)
 
     @cached_property
     def log_odds(self) -> Floats:
@@ -103,31 +136,48 @@ class Scored:
     @cached_property
     def rankings(self) -> dict[int, SortedRows]:
         """For the event, or for each of more than two classes, where an AUC is defined."""
-        sizes = self.confusion.sum(axis=1)
-        classes = [1] if len(sizes) == 2 else range(len(sizes))
+        classes = [1] if len(self.sizes) == 2 else range(len(self.sizes))
         return {
-            label: SortedRows.of(self.log_odds[label], self.labels == label)
+            label: SortedRows.of(self.log_odds[label], self.labels == label, self.observations)
             for label in classes
-            if 0 < sizes[label] < len(self.labels)
+            if 0 < self.sizes[label] < self.observations.size
         }
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        rows = len(self.labels)
-        own = self.log_probabilities[self.labels, np.arange(rows)]
+        own = self.log_probabilities[self.labels, np.arange(len(self.labels))]
         squared_error = np.exp(2 * self.log_probabilities).sum(axis=0) - 2 * np.exp(own) + 1
         brier = squared_error.clip(0) / (2 if len(self.logits) == 2 else 1)
         # Most of a loss comes from the few rows that surprise the model.
-        errors = int((self.logits.argmax(axis=0) != self.labels).sum())
+        errors = int(self.observations.count(self.logits.argmax(axis=0) != self.labels, 2)[1])
+        is_right = self.predicted == self.labels
         estimates = {
-            "accuracy": _mean(self.predicted == self.labels, fewest=rows),
+            "accuracy": replace(self._mean(is_right), fewest=self.observations.size),
             "balanced_accuracy": self._balanced_accuracy(),
             "roc_auc": self._roc_auc(),
             "f1": self._f1(),
-            "log_loss": replace(_mean(0 - own), evidence=errors),
-            "brier": replace(_mean(brier), evidence=errors),
+            "log_loss": replace(self._mean(0 - own), evidence=errors),
+            "brier": replace(self._mean(brier), evidence=errors),
         }
+        if len(self.logits) == 2:
+            estimates |= {
+                "sensitivity": self._share(is_right, self.labels == 1),
+                "specificity": self._share(is_right, self.labels == 0),
+                "precision": self._share(is_right, self.predicted == 1),
+                "average_precision": self.rankings[1].average_precision if self.rankings else None,
+            }
         return {name: estimate for name, estimate in estimates.items() if estimate}
+
+    def _mean(self, values: Floats | Mask) -> Estimate:
+        mean = float(self.observations.mean(values))
+        return Estimate(mean, np.subtract(values, mean, dtype=float))
+
+    def _share(self, holds: Mask, among: Mask) -> Estimate | None:
+        some = self.observations
+        if not (rows := int(some.count(among, 2)[1])):
+            return None
+        value = min(1.0, float(some.mean(holds & among) / (size := some.mean(among))))
+        return Estimate(value, among * (holds - value) / size, rows)
 
     def _roc_auc(self) -> Estimate | None:
         aucs = [ranking.auc for ranking in self.rankings.values()]
@@ -139,10 +189,10 @@ class Scored:
         return Estimate(value, influence, fewest, 2 * fewest if len(aucs) == 1 else fewest)
 
     def _balanced_accuracy(self) -> Estimate:
-        sizes = self.confusion.sum(axis=1)
-        present = sizes > 0
-        recalls = self.confusion.diagonal() / sizes.clip(1)
-        scale = len(self.labels) / present.sum() / sizes.clip(1)
+        sizes, present = self.sizes, self.sizes > 0
+        totals = np.where(present, self.confusion.sum(axis=1), 1)
+        recalls = self.confusion.diagonal() / totals
+        scale = self.observations.size / present.sum() / totals
         influence = ((self.predicted == self.labels) - recalls[self.labels]) * scale[self.labels]
         # A small class whose rows are all missed, or all found, shows no variance at all.
         smallest = sizes.min() if len(sizes) == 2 else sizes[present].min()
@@ -154,54 +204,53 @@ class Scored:
 
     def _f1(self) -> Estimate | None:
         """Of the event, or the mean over the classes that occur."""
-        sizes = self.confusion.sum(axis=1)
+        sizes = self.sizes
         counted = sizes > 0 if len(sizes) > 2 else np.array([False, sizes[1] > 0])
         if not counted.any():
             return None
-        mentions = (sizes + self.confusion.sum(axis=0)).clip(1)
+        mentions = np.where(counted, self.confusion.sum(axis=0) + self.confusion.sum(axis=1), 1)
         f1 = 2 * self.confusion.diagonal() / mentions
-        scale = counted * len(self.labels) / counted.sum() / mentions
+        scale = counted * self.observations.size / counted.sum() / mentions
         influence = (2 * (self.predicted == self.labels) - f1[self.labels]) * scale[self.labels]
         influence -= (f1 * scale)[self.predicted]
         return Estimate(float(f1[counted].mean()), influence, int(sizes[counted].sum()))
 
 
-def score(model: Model, design: Design, labels: Ints) -> Scored:
-    logits = model.logits(design)
-    return Scored(labels, logits, model.decide(logits))
+def score(model: Model, part: "Part") -> Scored:
+    logits = model.logits(part.design)
+    return Scored(part.labels, logits, model.decide(logits), part.observations)
 
 
-def _mean(values: NDArray[np.generic], fewest: int = 0) -> Estimate:
-    numbers = values.astype(float)
-    return Estimate(float(numbers.mean()), numbers - numbers.mean(), fewest)
+def margin(influence: Floats, some: Observations) -> tuple[float, float]:
+    """A standard error and its 95% multiplier."""
+    if (units := some.units) < 2:
+        return np.inf, 1.0
+    totals = influence if some.unit_mass is None else influence * some.unit_mass
+    if some.group_numbers is not None:
+        totals = np.bincount(some.group_numbers, totals).astype(float)
+    error = np.sqrt(totals @ totals * units / (units - 1)) / some.size
+    return float(error), float(stdtrit(units - 1, 0.975))
 
 
-def margin(influence: Floats, groups: Ints | None) -> tuple[float, float, int]:
-    """A standard error, its 95% multiplier, and the independent units: rows, or else groups."""
-    totals = (
-        influence
-        if groups is None
-        else np.bincount(np.unique(groups, return_inverse=True)[1], influence)
-    )
-    units = len(totals)
-    if units < 2:
-        return np.inf, 1.0, units
-    error = np.sqrt((totals**2).sum() * units / (units - 1)) / len(influence)
-    return float(error), float(stdtrit(units - 1, 0.975)), units
+def _worth(some: Observations) -> float:
+    """The least that an observation may tell, as a share of an independent one of equal weight."""
+    if some.groups is not None or some.unit_mass is None:
+        return some.units / some.size
+    return some.size / float(some.unit_mass @ some.unit_mass)  # Kish's rule
 
 
-def interval(estimate: Estimate, groups: Ints | None = None) -> tuple[float, float] | None:
+def interval(estimate: Estimate, some: Observations) -> tuple[float, float] | None:
     """95%. Wilson's for a share, at the sample size that its variance implies; else in logs."""
     value = estimate.value
-    error, quantile, units = margin(estimate.influence, groups)
-    if units < 2 or estimate.evidence < ENOUGH_EVIDENCE:
+    error, quantile = margin(estimate.influence, some)
+    if some.units < 2 or estimate.evidence < ENOUGH_EVIDENCE:
         return None
     if not estimate.fewest:
         factor = np.exp(min(quantile * error / value, 50)) if value > 0 else 1
         return float(value / factor), float(value * factor)
-    spread = value * (1 - value)
-    fewest = estimate.fewest * units / len(estimate.influence)
-    size = surest = (estimate.surest or estimate.fewest) * units / len(estimate.influence)
+    spread, worth = max(0, value * (1 - value)), _worth(some)
+    fewest = estimate.fewest * worth
+    size = surest = (estimate.surest or estimate.fewest) * worth
     if error > 1e-12 and spread > 1e-12:
         # Few rows that happen to agree show too little variance, so half a row's worth is added.
         size = spread / (error**2 + 0.25 / fewest**2)

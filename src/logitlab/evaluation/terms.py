@@ -5,18 +5,52 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.batching import thinned
 from ..base.types import Columns
-from ..model.design import Design
+from ..data.problem import Part
 from ..model.fitted import Effect, FittedTerm, Model, against_the_rest
 from ..training.values import Inference
+from .marginal import Effects
 from .results import DRAWN_TERMS, Line
 
 _MEASURED_ROWS, _MEASURED_CELLS = 10_000, 20_000_000
 
 
-def term_table(model: Model, train: Design, inference: Inference) -> Columns:
-    """The most important first. Importance is the mean size of a row's contribution."""
-    rows = min(_MEASURED_ROWS, max(200, _MEASURED_CELLS // (1 + train.dense.shape[1])))
-    design = train.take(np.arange(len(train))[thinned(len(train), rows)])
+def term_table(
+    model: Model, train: Part, inference: Inference, effects: Effects, is_tested: bool
+) -> Columns:
+    """The most important first, but in a fit with p-values as the table has its columns."""
+    importances = _importances(model, train)
+    tests = inference.tests if is_tested else None
+    names = list(importances) if tests else sorted(importances, key=lambda n: -importances[n])
+    freedoms: list[float | None] = [None] * len(names)
+    if (each := inference.freedoms) is not None:
+        freedoms = [round(float(each[model.encoder.places[name]].sum()), 2) for name in names]
+    strongest = [_strongest(model, name, effects.get(name, {})) for name in names]
+    return {
+        "term": names,
+        "importance": [round(importances[name], 6) for name in names],
+        "df": freedoms,
+        "p_value": [tests and tests.whole.get(name) for name in names],
+        "marginal_effect": [effect for effect, _ in strongest],
+        "change": [change for _, change in strongest],
+        "p_nonlinear": [tests and tests.nonlinear.get(name) for name in names],
+    }
+
+
+def _strongest(model: Model, column: str, effects: dict[str, float]) -> tuple[float | None, str]:
+    """A column's largest marginal effect, and the change that it is of."""
+    if not effects:
+        return None, ""
+    level = max(effects, key=lambda level: abs(effects[level]))
+    if not level:
+        return effects[level], "per unit"
+    grid = model.encoder.inputs[column].grid(None)
+    return effects[level], f"{level} against {grid.labels[grid.reference]}"
+
+
+def _importances(model: Model, train: Part) -> dict[str, float]:
+    """The mean size of a row's contribution."""
+    rows = min(_MEASURED_ROWS, max(200, _MEASURED_CELLS // (1 + train.design.dense.shape[1])))
+    design, some = train.design.take(at := thinned(len(train), rows)), train.observations.take(at)
     first_level, coded = 1 + design.dense.shape[1], design.sparse_levels()
     importances = {}
     for name, places in model.encoder.places.items():
@@ -24,30 +58,32 @@ def term_table(model: Model, train: Design, inference: Inference) -> Columns:
         logits = model.weights[:, dense] @ design.dense[:, dense - 1].T
         if len(levels):
             logits += model.weights[:, levels] @ coded[levels - first_level]
-        logits -= logits.mean(axis=1, keepdims=True)
+        logits -= some.mean(logits)[:, None]
         contributions = against_the_rest(logits) if len(logits) > 1 else logits
-        importances[name] = float(np.abs(contributions).mean())
-    names = sorted(importances, key=lambda name: -importances[name])
-    freedoms: list[float | None] = [None] * len(names)
-    if (each := inference.freedoms) is not None:
-        freedoms = [round(float(each[model.encoder.places[name]].sum()), 2) for name in names]
-    return {"term": names, "importance": [round(importances[n], 6) for n in names], "df": freedoms}
+        importances[name] = float(some.mean(np.abs(contributions)).mean())
+    return importances
+
+
+def drawn_terms(terms: Columns) -> list[str]:
+    """The names of the most important, in the order of the table."""
+    most = np.argsort(-np.array(terms["importance"]), kind="stable")[:DRAWN_TERMS]
+    return [terms["term"][at] for at in sorted(most)]
 
 
 def bands(model: Model, terms: Columns, inference: Inference) -> dict[str, Line]:
     """Each drawn effect's standard errors along its axis, where levels stand at 0, 1, 2..."""
     found = {}
-    for name in terms["term"][:DRAWN_TERMS]:
+    for name in drawn_terms(terms):
         if name in inference.covariances and len((effect := model.effects[name]).axes) == 1:
             grid = effect.grid(model.training.distributions)
-            modes = _modes(effect, inference.covariances[name])
-            errors = np.linalg.norm(modes.logits_along(grid), axis=0)
+            modes = modes_of(effect, inference.covariances[name])
+            errors = np.linalg.norm(modes.logits_along(grid), axis=0) * inference.quantile / 1.96
             along = np.arange(len(errors), dtype=float) if grid.labels else grid.values
             found[name] = along.tolist(), errors.round(4).tolist()
     return found
 
 
-def _modes(effect: Effect, covariance: Floats) -> Effect:
+def modes_of(effect: Effect, covariance: Floats) -> Effect:
     """Its outputs are the independent ways in which the effect may err, at one standard error."""
     variances, directions = np.linalg.eigh(covariance)
     roots = (directions * np.sqrt(variances.clip(0))).T

@@ -1,24 +1,34 @@
 """Evaluating a trial's finished model. Nothing here changes it."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from ..base.types import CONVERGED_GAP, Columns
 from ..base.wording import listing
 from ..config.schema import Config, Costs
-from ..data.problem import Part, Problem
+from ..data.problem import Fold, Problem
 from ..model.fitted import Model
-from ..training.values import Fit, FoldFit, has_settled
+from ..training.values import Fit, FoldFit, Inference, has_settled
+from . import verdict
 from .assessment import assess, scores_of
-from .coefficients import MOST_FILLED, coefficients_of, is_at_optimum, strongest
+from .coefficients import coefficients_of, is_at_optimum, strongest
+from .marginal import marginal_effects
+from .methods import methods_paragraph
+from .optimism import corrected_scores
 from .own_metrics import minimised, own_scores
-from .results import SCORE_NAMES, Assessment, Results, Training, metric_name, metrics_of
+from .paper import paper_table
+from .results import (
+    SCORE_NAMES,
+    Assessment,
+    Coefficients,
+    Results,
+    Training,
+    metric_name,
+    metrics_of,
+)
 from .scores import Scored, score
 from .terms import bands, term_table
-from .verdict import convergence_sentence, cost_sentence, fit_notes, fit_warnings, score_sentence
 
 _ROWS = {"test": "test", "val": "validation", "cv": "out-of-fold", "train": "training"}
 
@@ -28,25 +38,32 @@ class Evaluation:
     results: Results
     coefficients: Columns  # all of them, where the results hold the strongest
     test: Scored | None
-    folds: list[tuple[Part, Scored]]
+    folds: list[Scored]
 
 
 def evaluate(
-    model: Model, validators: Sequence[FoldFit], fit: Fit, config: Config, problem: Problem
+    model: Model,
+    validators: Sequence[FoldFit],
+    refits: Iterable[tuple[Model, Fold]],
+    fit: Fit,
+    config: Config,
+    problem: Problem,
 ) -> Evaluation:
     """Score the held-out rows, tabulate the coefficients, and say what it all means."""
-    facts, inference = problem.facts, fit.inference
-    validated = [_score(fold.model, fold.held_out) for fold in validators]
+    facts, inference, train = problem.facts, fit.inference, problem.final.train
+    validated = [score(fold.model, fold.held_out) for fold in validators]
     val, by_fold = (Scored.joined(validated), []) if problem.final.val else (None, validated)
-    test = _score(model, problem.test) if problem.test else None
+    test = score(model, problem.test) if problem.test else None
     split, scored = _most_honest(model, problem, test, val, by_fold)
     assessment = _assess(split, scored, model, problem, by_fold)
-    training = _training(config, fit)
-    coefficients = coefficients_of(model, config, problem, training, inference)
-    terms = term_table(model, problem.final.train.design, inference)
+    corrected = corrected_scores(score(model, train), refits) if config.split.bootstrap else {}
+    training, effects = _training(config, fit), marginal_effects(model, problem)
+    coefficients = coefficients_of(model, config, problem, training, inference, effects)
+    terms = term_table(model, train, inference, effects, coefficients.is_tested)
 
     metrics = {
         "data/rows": sum(facts.class_rows),
+        "data/rows_left_out": sum(facts.left_out.values()) or None,
         "epoch": training.epoch,
         "epochs_to_converge": None if training.gap is None else fit.descent.epochs_to_converge,
         "optimality_gap": training.gap,
@@ -57,28 +74,26 @@ def evaluate(
         **_own_metrics(
             config, {"val": val, "test": test} | ({} if split == "cv" else {split: scored})
         ),
+        **{f"bootstrap/{name}": value for name, value in corrected.items()},
         **{f"fit/{name}": value for name, value in coefficients.statistics.items()},
     }
-    notes = [*facts.notes, *fit_notes(model, config, inference)]
+    notes = [*facts.notes, *verdict.fit_notes(model, config, inference)]
     if config.features.kind == "auto":
         notes.append(f"The most important terms: {listing(terms['term'], 6)}.")
-    is_exact = is_at_optimum(coefficients.table["coefficient"], inference)
     if own := {k: v for k, v in metrics.items() if k.partition("/")[2] in config.metrics}:
         notes.append(f"Your metrics: {', '.join(f'{name} {v:.4g}' for name, v in own.items())}.")
-    if training.converged and config.balance == "none" and not is_exact:
-        notes.append("For exact coefficients with intervals, use optimizer=newton.")
-    if coefficients.statistics and problem.filled_share > MOST_FILLED:
-        notes.append(coefficients.note)
+    notes += _interval_notes(config, training, inference, coefficients)
     if isinstance(config.threshold, Costs):
-        notes.append(cost_sentence(config.threshold, assessment))
+        notes.append(verdict.cost_sentence(config.threshold, assessment))
+    is_separated, draws = inference.separated is not None, int(corrected.get("draws", 0))
     results = Results(
         verdict=(
-            score_sentence(assessment),
-            convergence_sentence(
-                training, config, inference.separated is not None, fit.descent.was_cut
-            ),
+            verdict.score_sentence(assessment),
+            verdict.convergence_sentence(training, config, is_separated, fit.descent.was_cut),
+            *([verdict.bootstrap_sentence(corrected, config.split.bootstrap)] if draws else []),
+            *verdict.calibration_sentences(assessment),
         ),
-        warnings=(*facts.warnings, *fit_warnings(assessment, inference)),
+        warnings=(*facts.warnings, *verdict.fit_warnings(assessment, config, inference)),
         notes=tuple(notes),
         metrics={name: float(value) for name, value in metrics.items() if value is not None},
         facts=facts,
@@ -89,13 +104,23 @@ def evaluate(
         minimised=minimised(config, val or scored),
         terms=terms,
         bands=bands(model, terms, inference) if any(coefficients.table["interval"]) else {},
+        paper=paper_table(model, problem, inference) if coefficients.is_tested else {},
+        methods=methods_paragraph(model, config, problem, training, inference, coefficients, draws),
     )
-    held_out = [(fold.held_out, scored) for fold, scored in zip(validators, by_fold)]
-    return Evaluation(results, coefficients.table, test, held_out)
+    return Evaluation(results, coefficients.table, test, by_fold)
 
 
-def _score(model: Model, part: Part) -> Scored:
-    return score(model, part.design, part.labels)
+def _interval_notes(
+    config: Config, training: Training, inference: Inference, found: Coefficients
+) -> Iterator[str]:
+    """Whoever fits without a penalty wants p-values, and is told why there are none."""
+    is_exact = is_at_optimum(found.table["coefficient"], inference)
+    if training.converged and config.balance == "none" and not is_exact:
+        yield "For exact coefficients with intervals, use optimizer=newton."
+    elif (found.statistics or config.optimizer.exact) and not (
+        config.model.penalised or found.is_tested
+    ):
+        yield found.note
 
 
 def _most_honest(
@@ -106,20 +131,20 @@ def _most_honest(
         return "test", test
     if val:
         return "val", val
-    return ("cv", Scored.joined(folds)) if folds else ("train", _score(model, problem.final.train))
+    return ("cv", Scored.joined(folds)) if folds else ("train", score(model, problem.final.train))
 
 
 def _assess(
     split: str, scored: Scored, model: Model, problem: Problem, folds: list[Scored]
 ) -> Assessment:
-    sizes = np.bincount(problem.final.train.labels)
-    groups = problem.test.groups if problem.test else None
-    assessment = assess(_ROWS[split], scored, model.classes, sizes, groups)
+    sizes = problem.final.train.observations.total(problem.final.train.labels)
+    assessment = assess(_ROWS[split], scored, model.classes, sizes, problem.subgroups)
     if split != "cv":
         return assessment
     # A cross-validated score is the mean over the folds, wherever it is shown.
     by_score = _by_score([scores_of(fold) for fold in folds])
-    return replace(assessment, scores={name: statistics.fmean(v) for name, v in by_score.items()})
+    means = {name: statistics.fmean(values) for name, values in by_score.items()}
+    return replace(assessment, scores=assessment.scores | means)
 
 
 def _own_metrics(config: Config, splits: dict[str, Scored | None]) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Saying in plain words how a run did."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,6 +10,8 @@ from ..config.schema import Config, Costs
 from ..model.fitted import Model
 from ..training.values import Inference
 from .results import Assessment, Training
+
+_MISCALIBRATED = {"observed_to_expected": 0.05, "calibration_slope": 0.1}  # this far from 1
 
 
 def score_sentence(assessment: Assessment) -> str:
@@ -27,6 +30,45 @@ def score_sentence(assessment: Assessment) -> str:
         f"Right on {with_interval('accuracy', '.1%')} of {rows}; always guessing "
         f"{assessment.commonest} gets {assessment.baseline['accuracy']:.1%}. ROC AUC {auc}."
     )
+
+
+def calibration_sentences(assessment: Assessment, even_if_fine: bool = False) -> Iterator[str]:
+    """A fault is named where it is both more than noise and large enough to matter."""
+
+    def fault(name: str) -> tuple[float, str] | None:
+        low, high = assessment.intervals.get(name, (1, 1))
+        if low <= 1 <= high or abs((value := assessment.scores[name]) - 1) < _MISCALIBRATED[name]:
+            return None
+        return value, f"{value:.2f}, 95% interval {low:.2f} to {high:.2f}"
+
+    if assessment.events and (found := fault("observed_to_expected")):
+        yield (
+            f"Risks are too {'high' if found[0] < 1 else 'low'}: {_events_phrase(assessment)} "
+            f"(ratio {found[1]})."
+        )
+    elif assessment.events and even_if_fine:
+        yield f"There were {_events_phrase(assessment)}."
+    if found := fault("calibration_slope"):
+        how = "too extreme" if found[0] < 1 else "too cautious"
+        yield f"Probabilities are {how}: the calibration slope is {found[1]}, where 1 is ideal."
+    elif even_if_fine and "calibration_slope" in assessment.scores:
+        yield f"The calibration slope is {assessment.scores['calibration_slope']:.2f}; 1 is ideal."
+
+
+def _events_phrase(assessment: Assessment) -> str:
+    observed, expected = assessment.events or (0, 0)
+    shown = f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
+    return f"{counted(round(observed), 'event')} where {shown} were expected"
+
+
+def bootstrap_sentence(corrected: dict[str, float], wanted: int) -> str:
+    names = {"roc_auc": "ROC AUC", "calibration_slope": "the calibration slope"}
+    figures = [
+        f"{title} is {corrected[name]:.3f}" for name, title in names.items() if name in corrected
+    ]
+    draws = int(corrected["draws"])
+    lost = f" ({wanted - draws:,} more lacked a class or a level)" if draws < wanted else ""
+    return f"Corrected for optimism over {counted(draws, 'draw')}{lost}, {' and '.join(figures)}."
 
 
 def cost_sentence(costs: Costs, assessment: Assessment) -> str:
@@ -48,7 +90,7 @@ def convergence_sentence(training: Training, config: Config, separated: bool, wa
         ending = "Settled" if training.converged else "Stopped before the objective had settled,"
         return f"{ending} after {done}{kept}. The optimum of this loss or module is not known."
     if separated:
-        return f"No optimum exists, and the weights were still growing after {done}. Set model.l2."
+        return f"No optimum exists, and the weights were still growing after {done}."
     if training.gap is None:
         return (
             f"Stopped after {done}, and even the exact solver did not converge: the problem is "
@@ -79,15 +121,20 @@ def convergence_sentence(training: Training, config: Config, separated: bool, wa
     return f"Not converged after {done}: {kept}{above}. {advice}"
 
 
-def fit_warnings(assessment: Assessment, inference: Inference) -> Iterator[str]:
-    if assessment.rows == "training":
-        yield "Nothing was held out, so these scores flatter the model."
+def fit_warnings(assessment: Assessment, config: Config, inference: Inference) -> Iterator[str]:
+    if assessment.rows == "training" and not config.split.bootstrap:
+        yield (
+            "Nothing was held out, so these scores flatter the model. split.bootstrap=200 corrects "
+            "for that."
+        )
     if inference.separated is not None:
         names = [inference.coefficients.rows[row].name for row in inference.separated if row]
+        suits_firth = len(assessment.confusion) == 2 and math.isinf(inference.units)
         yield (
             "Separation: some rows are predicted perfectly by "
             f"{listing(names, 8) or 'the columns'}. "
-            "Without a penalty those coefficients have no finite value and no interval."
+            "Without a penalty those coefficients have no finite value and no interval. "
+            + ("Set model.firth=true, or model.l2=auto." if suits_firth else "Set model.l2=auto.")
         )
 
 

@@ -21,9 +21,10 @@ class Design:
     def __len__(self) -> int:
         return self.dense.shape[0]
 
-    def take(self, rows: Ints) -> "Design":
-        values = None if self.values is None else self.values.take(rows, axis=1)
-        return Design(self.dense[rows], self.codes.take(rows, axis=1), self.levels, values)
+    def take(self, rows: Ints | slice) -> "Design":
+        at = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
+        values = None if self.values is None else self.values.take(at, axis=1)
+        return Design(self.dense[rows], self.codes.take(at, axis=1), self.levels, values)
 
     def sparse_levels(self) -> Any:
         """The columns that the codes stand for, as levels x rows."""

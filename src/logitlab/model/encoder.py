@@ -28,6 +28,15 @@ class Encoder:
         return readers
 
     @cached_property
+    def readers(self) -> dict[str, list[str]]:
+        """The names of the terms that each column is in."""
+        names: dict[str, dict[str, None]] = {column: {} for column in self.inputs}
+        for term in self.terms:
+            for part in term.inputs:
+                names[part.column][term.name] = None
+        return {column: list(found) for column, found in names.items()}
+
+    @cached_property
     def blocks(self) -> list[slice]:
         """Where each term's weights lie: after the intercept, and the coded terms last."""
         start = {False: 1, True: 1 + self.dense_width}
@@ -66,6 +75,19 @@ class Encoder:
         for block, factor in zip(self.blocks, self.penalties):
             scales[block] = np.sqrt(factor)
         return scales
+
+    def alone(self, name: str, design: Design) -> "tuple[Encoder, Design]":
+        """The terms of this name, and their part of some rows that this encoder made."""
+        first_level, places = 1 + self.dense_width, self.places[name]
+        levels = places[places >= first_level] - first_level
+        own = np.repeat([t.name == name for t in self.terms], [t.slots for t in self.terms])
+        part = Design(
+            design.dense[:, places[places < first_level] - 1],
+            design.codes[own] - int(levels.min(initial=self.width)),
+            len(levels),
+            None if design.values is None else design.values[own],
+        )
+        return Encoder(tuple(term for term in self.terms if term.name == name)), part
 
     def encode(self, columns: ByColumn, rows: Ints | None = None) -> Design:
         """`rows` of the columns, or all. They are taken in blocks, so no whole copy is made."""

@@ -33,6 +33,7 @@ class TrainingRows:
     distributions: dict[str, Distribution] = field(default_factory=dict)
     mean_probabilities: tuple[float, ...] = ()
     only_complete: bool = False  # rows with a missing value were dropped
+    log_loss: float | None = None  # by which `evaluate` knows these very rows again
 
 
 @with_config(ConfigDict(allow_inf_nan=False))
@@ -49,6 +50,7 @@ class Model:
     terms: tuple[FittedTerm, ...]
     derived: tuple[Derived, ...] = ()  # columns that are made from the table's
     training: TrainingRows = TrainingRows()
+    subgroups: tuple[str, ...] = ()  # the columns by which its run was scored
 
     def __post_init__(self) -> None:
         count = len(self.classes)

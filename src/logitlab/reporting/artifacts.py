@@ -1,13 +1,14 @@
 """The files that a run stores."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from ..base.types import Columns, Files
-from ..data.problem import Part, Problem
-from ..evaluation.paired import TEST_SCORES, HeldOut, pack
+from ..data.problem import Problem
+from ..evaluation.paired import TEST_SCORES, pack
 from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, SUMMARY_PNG, TERMS_CSV, Assessment
 from ..evaluation.scores import Scored
 from ..evaluation.trial import Evaluation
@@ -35,17 +36,11 @@ def trained_files(model: Model, evaluation: Evaluation, problem: Problem) -> Fil
         TERMS_CSV: csv_bytes(results.terms),
         **_assessment_files(results.assessment, curve_charts(results.training)),
     }
-    tested = [(problem.test, evaluation.test)] if evaluation.test and problem.test else []
-    if parts := tested or evaluation.folds:
-        files[TEST_SCORES] = pack(_held_out(parts, problem))
+    if parts := [evaluation.test] if evaluation.test else evaluation.folds:
+        scored = Scored.joined(parts)
+        in_source = replace(scored.observations, rows=problem.source_rows[scored.observations.rows])
+        files[TEST_SCORES] = pack(replace(scored, observed=in_source))
     return files
-
-
-def _held_out(parts: Sequence[tuple[Part, Scored]], problem: Problem) -> HeldOut:
-    rows = problem.source_rows[np.concatenate([part.rows for part, _ in parts])]
-    groups = [part.groups for part, _ in parts if part.groups is not None]
-    scored = Scored.joined([scored for _, scored in parts])
-    return HeldOut(scored, np.concatenate(groups) if groups else None, rows)
 
 
 def frozen_files(model: Model, assessment: Assessment) -> Files:
@@ -64,7 +59,12 @@ def _assessment_files(assessment: Assessment, other_charts: Sequence[Chart]) -> 
         "confusion_matrix.csv": csv_bytes(confusion),
         "classification_report.csv": csv_bytes(assessment.by_class),
     }
-    return files | ({"lift.csv": csv_bytes(assessment.lift)} if assessment.lift else {})
+    tables = {
+        "lift.csv": assessment.lift,
+        "decision_curve.csv": assessment.decision_curve,
+        "subgroups.csv": assessment.subgroups,
+    }
+    return files | {name: csv_bytes(table) for name, table in tables.items() if table}
 
 
 def held_out_predictions(evaluation: Evaluation, problem: Problem) -> pa.Table | None:
@@ -72,13 +72,16 @@ def held_out_predictions(evaluation: Evaluation, problem: Problem) -> pa.Table |
     if problem.identifiers is None:
         return None
     parts = {f"fold {number}": fold for number, fold in enumerate(evaluation.folds, 1)}
-    if problem.test and evaluation.test:
-        parts["test"] = problem.test, evaluation.test
+    if evaluation.test:
+        parts["test"] = evaluation.test
     classes, tables = problem.facts.classes, []
-    for name, (part, scored) in parts.items():
-        known = problem.identifiers.take(part.rows)
-        columns = {"split": [name] * len(part), "actual": pa.array(classes).take(part.labels)}
+    for name, scored in parts.items():
+        some = scored.observations
+        known = problem.identifiers.take(some.rows)
+        columns = {"split": [name] * len(some), "actual": pa.array(classes).take(scored.labels)}
+        amounts = {"count": some.counts, "weight": some.sample_weights}
+        columns |= {title: values for title, values in amounts.items() if values is not None}
         columns |= prediction_columns(classes, scored.logits, scored.predicted)
         tables.append(with_carried(dict(zip(known.column_names, known.columns)), columns))
-    positions = np.concatenate([part.rows for part, _ in parts.values()])
-    return pa.concat_tables(tables).take(positions.argsort())
+    positions = np.concatenate([scored.observations.rows for scored in parts.values()])
+    return pa.concat_tables(tables).take(positions.argsort(kind="stable"))

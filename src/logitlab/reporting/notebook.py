@@ -3,26 +3,18 @@
 import base64
 from collections.abc import Sequence
 
-from ..evaluation.results import SCORE_NAMES, Results, interval_text
+from ..evaluation.results import Results
 from ..model.display import html_table, paragraph
+from .paper import HEADER, paper_tables
+from .score_tables import score_cells
 
 
 def run_html(title: str, results: Results, picture: bytes | None) -> str:
-    assessment = results.assessment
-    header = [f"{assessment.rows} rows", "model", "95% interval", "baseline"]
-    scores = [
-        [
-            SCORE_NAMES[name],
-            f"{value:.3f}",
-            interval_text(assessment, name),
-            f"{assessment.baseline[name]:.3f}",
-        ]
-        for name, value in assessment.scores.items()
-    ]
     lines = [*(f"Warning: {warning}" for warning in results.warnings), *results.verdict]
-    html = (
-        f"<b>{paragraph(title)}</b>{''.join(map(paragraph, lines))}{html_table([header, *scores])}"
-    )
+    html = f"<b>{paragraph(title)}</b>{''.join(map(paragraph, lines))}"
+    for table in paper_tables(results):
+        html += paragraph(table.title) + html_table([HEADER, *(line.cells for line in table.lines)])
+    html += html_table(score_cells(results.assessment, results.metrics))
     if picture is None:
         return html
     source = f"data:image/png;base64,{base64.b64encode(picture).decode()}"

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from .charts import Chart, Series
+from .paper import p_text
 
 
 def _positions(series: Series, chart: Chart, width: int, height: int) -> list[str]:
@@ -33,7 +34,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "positions": _positions}
+    environment.filters |= {"number": number, "p_text": p_text, "positions": _positions}
     environment.globals["zip"] = zip
     return environment
 

@@ -8,6 +8,7 @@ import pandas as pd
 from ..base.arrays import Floats
 from ..base.wording import shorten
 from ..evaluation.results import DRAWN_TERMS, Line, Results
+from ..evaluation.terms import drawn_terms
 from ..model.distribution import Distribution
 from ..model.fitted import Effect, Model, against_the_rest
 from ..model.terms.term import Grid, Input
@@ -55,9 +56,13 @@ class Picture:
 
 
 def pictures_of(model: Model, results: Results) -> list[Picture]:
-    """The most important first. A run of format version 1 has no importances."""
+    """In the order of terms.csv. A run of format version 1 has no importances."""
     effects = model.pruned.effects
-    names = [name for name in results.terms.get("term", effects) if name in effects]
+    names = [
+        name
+        for name in (drawn_terms(results.terms) if results.terms else effects)
+        if name in effects
+    ]
     drawn = [name for name in names if effects[name].axes][:DRAWN_TERMS]
     return [_picture(name, model, results.bands.get(name)) for name in drawn]
 

@@ -4,16 +4,20 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ..base.types import Columns
 from ..base.wording import shorten
 from ..evaluation.coefficients import REPORTED_TERMS
-from ..evaluation.results import SCORE_NAMES, Results, cross_validated, interval_text
+from ..evaluation.frozen import FrozenEvaluation
+from ..evaluation.results import UNSEEN_ROWS, Assessment, Results
+from ..evaluation.terms import drawn_terms
+from ..model.display import model_sentence
 from ..model.fitted import Model
 from . import run_charts
 from .model_charts import data_charts
 from .pages import render
+from .paper import HEADER, paper_footnote, paper_tables
 from .pictures import pictures_of
-from .wording import column_lines, data_line
+from .score_tables import records, score_cells, subgroup_cells
+from .wording import column_lines, data_line, fit_sentence
 
 _FOREST_ROWS = 25
 
@@ -30,13 +34,9 @@ class Bar:
 
 
 def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes:
-    assessment = results.assessment
-    charts = [run_charts.roc_chart, run_charts.precision_recall_chart, run_charts.calibration_chart]
-    if assessment.lift:
-        charts.append(run_charts.gains_chart)
     drawn = {term.name for term in model.encoder.terms if term.only_drawn}
-    terms = [row for row in _records(results.coefficients.table) if row["column"] not in drawn]
-    training = results.training
+    terms = [row for row in records(results.coefficients.table) if row["column"] not in drawn]
+    training, listed = results.training, drawn_terms(results.terms) if results.terms else []
     unconverged = not training.converged or (
         training.gap is None and not training.has_own_objective
     )
@@ -47,42 +47,66 @@ def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes
         run_id=run_id,
         results=results,
         model=model,
-        score_names=SCORE_NAMES,
-        interval_text=interval_text,
-        cross_validated=cross_validated,
         attention=[
             *results.warnings,
-            *_doubts(results),
-            *(results.verdict[1:] if unconverged else ()),
+            *_doubts(results.assessment),
+            *(results.verdict[1:2] if unconverged else ()),
         ],
+        paper=paper_tables(results),
+        paper_header=HEADER,
+        paper_footnote=paper_footnote(results) if results.paper else "",
+        fit_sentence=fit_sentence,
         data_lines=[
             data_line(results.facts),
             *column_lines(results.facts.columns, 20),
             *results.notes,
         ],
         curves=run_charts.curve_charts(results.training),
-        charts=[chart(assessment) for chart in charts],
-        by_class=_records(assessment.by_class),
-        lift=_records(assessment.lift),
+        **_validation(results.assessment, results.metrics),
         terms=terms,
         forest=_forest(terms, model),
         against=results.coefficients.table["against"][0],
         is_cut=len(results.coefficients.table["term"]) == REPORTED_TERMS,
         has_drawn=bool(drawn),
-        ranked=_records(results.terms),
+        ranked=[row for row in records(results.terms) if row["term"] in listed],
+        term_count=len(results.terms.get("term", ())),
         pictures=pictures_of(model, results),
         data_charts=data_charts(model, results.points),
     )
 
 
-def _records(table: Columns) -> list[dict[str, Any]]:
-    return [dict(zip(table, row)) for row in zip(*table.values())]
+def evaluation_html(evaluation: FrozenEvaluation, model: Model, name: str, run_id: str) -> bytes:
+    return render(
+        "evaluation.html",
+        title=f"Validating a model of {model.target}",
+        name=name,
+        run_id=run_id,
+        evaluation=evaluation,
+        model=model,
+        model_sentence=model_sentence(model),
+        attention=_doubts(evaluation.assessment),
+        **_validation(evaluation.assessment, evaluation.metrics),
+    )
 
 
-def _doubts(results: Results) -> list[str]:
-    assessment, doubts = results.assessment, []
-    if (rows := sum(assessment.by_class["rows"])) < 100 and assessment.rows == "test":
-        doubts.append(f"{rows} test rows are few, so the scores are rough: read their intervals.")
+def _validation(assessment: Assessment, metrics: dict[str, float]) -> dict[str, Any]:
+    """What templates/validation.html draws."""
+    return {
+        "assessment": assessment,
+        "scores": score_cells(assessment, metrics),
+        "subgroups": subgroup_cells(assessment) if assessment.subgroups else [],
+        "charts": run_charts.assessment_charts(assessment),
+        "by_class": records(assessment.by_class),
+        "lift": records(assessment.lift),
+    }
+
+
+def _doubts(assessment: Assessment) -> list[str]:
+    doubts = []
+    if (rows := sum(assessment.by_class["rows"])) < 100 and assessment.rows in UNSEEN_ROWS:
+        doubts.append(
+            f"{rows} {assessment.rows} rows are few, so the scores are rough: read their intervals."
+        )
     if assessment.intervals.get("roc_auc", (1, 1))[0] <= 0.5:
         doubts.append("The model cannot be told from guessing: its AUC interval includes 0.5.")
     return doubts

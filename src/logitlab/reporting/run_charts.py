@@ -1,5 +1,8 @@
 """The charts of one run's training and scores."""
 
+import numpy as np
+
+from ..base.arrays import Floats
 from ..base.wording import shorten
 from ..evaluation.results import Assessment, Line, Training
 from .charts import COLOURS, GREY, Chart, Series, by_epoch, colour, named_axis, number_axis
@@ -85,7 +88,7 @@ def precision_recall_chart(assessment: Assessment) -> Chart:
 
 
 def calibration_chart(assessment: Assessment) -> Chart:
-    slope, two = assessment.calibration_slope, len(assessment.confusion) == 2
+    slope, two = assessment.scores.get("calibration_slope"), len(assessment.confusion) == 2
     return _unit_chart(
         "Calibration",
         "predicted probability" + ("" if two else " of the likeliest class"),
@@ -100,3 +103,28 @@ def gains_chart(assessment: Assessment) -> Chart:
     reached = [sum(rows[:count]) / sum(rows) for count in range(len(rows) + 1)]
     series = [_DIAGONAL, Series(reached, [0, *caught], style="marked")]
     return _unit_chart("Gains", "share of rows, likeliest first", "share of events found", series)
+
+
+def decision_chart(assessment: Assessment) -> Chart:
+    """Up to where the model flags next to no row, and only a little way below zero."""
+    thresholds, own, of_all = (np.array(values) for values in assessment.decision_curve.values())
+    top = max(own[0], of_all[0])
+    useful = thresholds[own > top / 50]
+    x = number_axis("threshold probability", [0, min(1, 1.1 * useful.max(initial=0.05))])
+    y = number_axis("net benefit", [-top / 10, top])
+
+    def line(values: Floats, label: str, shade: str) -> Series:
+        within = np.logical_and.accumulate((thresholds <= x.high) & (values >= y.low))
+        ends = within.sum() + (not within.all() and thresholds[within.sum()] <= x.high)
+        return Series(thresholds[:ends].tolist(), values[:ends].clip(y.low).tolist(), label, shade)
+
+    nobody = Series([0, x.high], [0, 0], "flag none", GREY, "dashed")
+    series = [nobody, line(of_all, "flag all", colour(1)), line(own, "the model", colour(0))]
+    return Chart("Decision curve", x, y, series)
+
+
+def assessment_charts(assessment: Assessment) -> list[Chart]:
+    charts = [roc_chart, precision_recall_chart, calibration_chart]
+    charts += [gains_chart] if assessment.lift else []
+    charts += [decision_chart] if assessment.decision_curve else []
+    return [chart(assessment) for chart in charts]

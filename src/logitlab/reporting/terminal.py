@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..evaluation.results import Assessment, Results
 
 _SHOWN_CLASSES = 12
-_SHOWN_TERMS = 40
+_SHOWN_TERMS = 60
 
 
 def _plain(text: str) -> str:
@@ -54,6 +54,10 @@ def table(
     return ["  " + "  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in grid]
 
 
+def _table_of(cells: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> list[str]:
+    return table(cells[0], cells[1:], left)
+
+
 def command(*arguments: str) -> str:
     """A logitlab command that works as printed, also where the environment is not activated."""
     program = "logitlab"
@@ -65,26 +69,11 @@ def command(*arguments: str) -> str:
 
 
 def assessment_lines(assessment: "Assessment", metrics: dict[str, float]) -> list[str]:
-    from ..evaluation.results import SCORE_NAMES, cross_validated, interval_text, metric_name
+    from .score_tables import score_cells, subgroup_cells
 
-    def held_out(name: str) -> str:
-        if f"cv/{name}" in metrics:
-            return cross_validated(metrics, name)
-        value = metrics.get(metric_name("val", name)) if assessment.rows == "test" else None
-        return "" if value is None else f"{value:.3f}"
-
-    names = list(assessment.scores)
-    columns = {
-        "": [SCORE_NAMES[name] for name in names],
-        assessment.rows: [f"{assessment.scores[name]:.3f}" for name in names],
-        "95% interval": [interval_text(assessment, name) for name in names],
-        "baseline": [f"{assessment.baseline[name]:.3f}" for name in names],
-        "cross-validated" if "cv/log_loss" in metrics else "validation ": list(
-            map(held_out, names)
-        ),
-    }
-    columns = {title: cells for title, cells in columns.items() if any(cells)}
-    lines = table([title.strip() for title in columns], zip(*columns.values()))
+    lines = _table_of(score_cells(assessment, metrics))
+    if assessment.subgroups:
+        lines += ["", *_table_of(subgroup_cells(assessment))]
     classes = [shorten(name, 24) for name in assessment.by_class["class"]]
     if len(classes) > _SHOWN_CLASSES:
         return [
@@ -100,17 +89,16 @@ def results_lines(results: "Results") -> list[str]:
     from .wording import column_lines, data_line
 
     lines = [data_line(results.facts), *column_lines(results.facts.columns), *results.notes, ""]
-    lines += [*assessment_lines(results.assessment, results.metrics), "", *_tested_terms(results)]
+    lines += [*assessment_lines(results.assessment, results.metrics), ""]
+    if results.coefficients.statistics:  # the tables that a researcher came for
+        lines += [*_coefficient_lines(results), "", *_test_lines(results), _fit_line(results), ""]
     return [*lines, *results.verdict, *(f"Warning: {warning}" for warning in results.warnings)]
 
 
-def _tested_terms(results: "Results") -> list[str]:
-    """The table that a researcher came for, where the fit justifies one."""
+def _coefficient_lines(results: "Results") -> list[str]:
     from .pages import number
 
-    terms, fit = results.coefficients.table, results.coefficients.statistics
-    if not fit or len(terms["term"]) > _SHOWN_TERMS:
-        return []
+    terms = results.coefficients.table
     names = terms["term"]
     if len(results.facts.classes) > 2:
         names = [f"{label}: {name}" for label, name in zip(terms["class"], names)]
@@ -124,7 +112,32 @@ def _tested_terms(results: "Results") -> list[str]:
     }
     columns = [[number(value, count) for value in terms[key]] for key, count in digits.items()]
     header = ["term", "coefficient", "std error", "p", "odds ratio", "2.5%", "97.5%", ""]
-    summary = (
-        f"  Deviance {fit['deviance']:.2f}, AIC {fit['aic']:.2f}, pseudo R² {fit['pseudo_r2']:.4f}."
-    )
-    return [*table(header, zip(names, *columns, terms["note"]), (0, 7)), summary, ""]
+    rows = list(zip(names, *columns, terms["note"]))
+    rest = ["  The others are in coefficients.csv."] if len(rows) > _SHOWN_TERMS else []
+    return [*table(header, rows[:_SHOWN_TERMS], (0, 7)), *rest]
+
+
+def _test_lines(results: "Results") -> list[str]:
+    from .pages import number
+    from .score_tables import without_empty_columns
+
+    terms = {key: values[:_SHOWN_TERMS] for key, values in results.terms.items()}
+    if not results.coefficients.is_tested:
+        return []
+    columns = {
+        "whole term": terms["term"],
+        "df": [f"{df:g}" for df in terms["df"]],
+        "p": [number(p, 4) for p in terms["p_value"]],
+        "p of its curve": [number(p, 4) for p in terms["p_nonlinear"]],
+        "marginal effect": [number(effect, 4) for effect in terms["marginal_effect"]],
+        "": terms["change"],
+    }
+    cells = without_empty_columns(columns)
+    return [*_table_of(cells, (0, *(at for at, title in enumerate(cells[0]) if not title))), ""]
+
+
+def _fit_line(results: "Results") -> str:
+    from .wording import fit_sentence
+
+    note = f" {results.coefficients.note}" if results.coefficients.is_tested else ""
+    return f"{fit_sentence(results.coefficients.statistics)}{note}"

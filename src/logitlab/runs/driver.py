@@ -14,7 +14,7 @@ from ..config.plan import Trial
 from ..config.stored import write_as_hydra_does
 from ..data.problem import Problem
 from ..data.sources import Tables
-from ..evaluation.frozen import evaluate_frozen
+from ..evaluation.frozen import Labelling, evaluate_frozen
 from ..jobs import Failed, Job, Outcome
 from ..model.predictor import Predictor
 from ..reporting.terminal import assessment_lines
@@ -33,7 +33,7 @@ from ..tracking.records import (
     trial_heading,
 )
 from ..tracking.store import locate
-from ..tracking.tags import COMMAND
+from ..tracking.tags import COMMAND, EVALUATIONS
 from .admission import admit, check_with_torch
 from .advice import resume_advice
 from .host import Host
@@ -86,21 +86,26 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
 
 
 def evaluate(
-    model: str, file: str, target: str | None, reading: Reading, uri: str | None, host: Host
+    model: str, file: str, labelling: Labelling, reading: Reading, uri: str | None, host: Host
 ) -> str:
     """Score a frozen model on a labelled file, show that, and record it. Gives the run's id."""
     from ..reporting.artifacts import frozen_files  # matplotlib is slow to import
+    from ..reporting.report import evaluation_html
 
     predictor, trained = locate_model(model, uri)
     host.on_loaded()
-    evaluation = evaluate_frozen(predictor, file, reading, target)
-    for line in (*assessment_lines(evaluation.assessment, {}), "", *evaluation.verdict):
+    evaluation = evaluate_frozen(predictor, file, reading, labelling)
+    scores = assessment_lines(evaluation.assessment, {})
+    for line in (*scores, "", *evaluation.verdict, *evaluation.notes):
         host.tell(line)
     files = frozen_files(predictor.model, evaluation.assessment)
-    recorder = Recorder(locate(uri), host.writer, "evaluations", _origin(host), trained)
+    recorder = Recorder(locate(uri), host.writer, EVALUATIONS, _origin(host), trained)
     rows, columns = int(evaluation.metrics["data/rows"]), predictor.model.columns
     dataset = Dataset(Path(file).name, evaluation.data_hash, file, rows, columns)
-    with recorder.recording(evaluation_heading(model, trained, file, dataset)):
+    with recorder.recording(heading := evaluation_heading(model, trained, file, dataset)):
+        files[REPORT_HTML] = evaluation_html(
+            evaluation, predictor.model, heading.name, recorder.run_id
+        )
         recorder.finish(evaluation_record(evaluation, files, trained))
     return recorder.run_id
 

@@ -10,6 +10,7 @@ from ..config.overrides import spell_safely
 from ..config.plan import Plan, Trial
 from ..config.sameness import SEED_KEYS
 from ..config.schema import Config
+from ..config.shipped import suits_any_table
 from ..tracking.provenance import Dataset
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ def data_label(config: Config) -> str:
         dataset.rows and f"{dataset.rows} rows",
         dataset.sheet and f"sheet {dataset.sheet}",
         dataset.missing == "drop" and "complete rows",
+        dataset.counts and f"counted by {dataset.counts}",
+        dataset.weights and f"weighted by {dataset.weights}",
         f"{split.folds} folds" if split.folds else f"val {split.val:g}",
         f"test {split.test:g}",
         split.test_seed is not None and f"test seed {split.test_seed}",
@@ -64,7 +67,9 @@ def run_name(plan: Plan) -> str:
     if plan.session.tracking.name:
         return plan.session.tracking.name
     recipe = config.choices.get("experiment")
-    words = [dataset_name(config), recipe] if recipe == "auto" else [recipe or dataset_name(config)]
+    words = [recipe] if recipe else []
+    if not recipe or suits_any_table(recipe):
+        words.insert(0, dataset_name(config))
     if config.dataset.source == "file":  # which may be used to predict several things
         words.append(shorten(str(config.dataset.target), 30))
     words.append(config.choices["optimizer"])

@@ -38,14 +38,22 @@ def solve(
     start: Tensor | None = None,
     tolerance: float = TOLERANCE,
     most: int = MAX_ITERATIONS,
+    free: Tensor | None = None,
 ) -> Iterate:
-    return deque(iterate(objective, start, tolerance, most), maxlen=1)[0]
+    return deque(iterate(objective, start, tolerance, most, free), maxlen=1)[0]
 
 
 def iterate(
-    objective: Objective, start: Tensor | None, tolerance: float, most: int
+    objective: Objective,
+    start: Tensor | None,
+    tolerance: float,
+    most: int,
+    free: Tensor | None = None,
 ) -> Iterator[Iterate]:
-    """Iterates, until the next step is predicted to gain less than `tolerance`."""
+    """Iterates, until the next step is predicted to gain less than `tolerance`.
+
+    Without L1, `free` may mark the weights that are to move from `start`.
+    """
     family, rows, penalty = objective.family, objective.rows, objective.penalty
     count, l1 = penalty.l2.numel(), penalty.l1.view(-1)
     size = max(4_000, 25 * min(count, rows.matrix.row_cells * family.outputs), len(rows) // 50)
@@ -67,7 +75,10 @@ def iterate(
             kind = MatrixCurvature if affordable else ProductCurvature
             curvature, age = kind(objective, sample if affordable else rows, weights), 0
         slope, flat = gradient.view(-1), weights.view(-1)
-        step = l1_step(curvature, slope, flat, l1) if objective.l1 else -curvature.solve(slope)
+        if objective.l1:
+            step = l1_step(curvature, slope, flat, l1)
+        else:
+            step = -curvature.solve(slope if free is None else slope * free, free)
         previous, gain = gain, -float(slope.dot(step) + l1.dot((flat + step).abs() - flat.abs()))
         step = step.view_as(weights)
         if family.outputs > 1:  # moving all intercepts together changes nothing

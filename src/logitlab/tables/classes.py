@@ -7,16 +7,19 @@ import pandas as pd
 
 from ..base import limits
 from ..base.errors import LogitlabError
+from ..base.observations import Observations
 from .labels import find_level, level_key
 from .words import NO, YES
 
 
-def order_classes(labels: pd.Categorical, target: str, positive: str | None) -> pd.Categorical:
+def order_classes(
+    labels: pd.Categorical, target: str, positive: str | None, observations: Observations
+) -> pd.Categorical:
     """Check that the labels are classes; of two, put the event second."""
     used = np.bincount(labels.codes, minlength=len(labels.categories)) > 0
     labels = labels if used.all() else labels.remove_unused_categories()
     classes = list(labels.categories)
-    _check_classes(classes, len(labels), target)
+    _check_classes(classes, observations.size, target)
     if len(classes) > 2:
         if positive is not None:
             raise LogitlabError(
@@ -29,7 +32,7 @@ def order_classes(labels: pd.Categorical, target: str, positive: str | None) -> 
     elif NO.intersection(keys) and YES.intersection(keys):
         event = int(keys[1] in YES)
     else:
-        counts = np.bincount(labels.codes)
+        counts = observations.total(labels.codes)
         event = int(counts[1] <= counts[0])
     return labels.reorder_categories([classes[1 - event], classes[event]])
 

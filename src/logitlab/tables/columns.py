@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["number", "category", "date", "identifier", "text", "constant", "target", "unused"]
+Kind = Literal[
+    "number", "category", "date", "identifier", "text", "constant", "target", "unused",
+    "counts", "weights",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ CASE_MATTERS = "letter case tells levels apart"
 SYNONYMS = "merged spellings such as Y and yes, or low and low."
 LONG_CODES = "distinct numbers of one length"
 ORDERS_ROWS = "orders the rows"
+GROUPS_ROWS = "groups the rows"
+MOSTLY_DISTINCT = "mostly distinct"
 NESTED = "lists or records"
 STORED_CATEGORY = "stored as a category"
 # Format version 1 read such columns otherwise, so its hash of the same file differs.

@@ -12,7 +12,16 @@ import pyarrow.compute as pc
 from ..base.arrays import Floats
 from ..base.errors import LogitlabError
 from .cells import Cells, as_text, is_text
-from .columns import CHOICES, LONG_CODES, NESTED, STORED_CATEGORY, TICK_BOX, Column, Kind
+from .columns import (
+    CHOICES,
+    LONG_CODES,
+    MOSTLY_DISTINCT,
+    NESTED,
+    STORED_CATEGORY,
+    TICK_BOX,
+    Column,
+    Kind,
+)
 from .dates import DATE
 from .labels import LevelIndex, read_levels
 from .numbers import Numbers, read_numbers, refuse_strays
@@ -183,7 +192,7 @@ def _kind_of_text(cells: Cells, name: str, named_id: bool) -> tuple[Kind, str]:
     if mostly_distinct and share(SENTENCE) > 0.5:
         return "text", "long and mostly distinct"
     if mostly_distinct:
-        return "identifier", "mostly distinct"
+        return "identifier", MOSTLY_DISTINCT
     if named_id and len(distinct) > max(4 * FEW_LEVELS, len(texts) / 20):
         return "identifier", "named like an ID"
     return "category", ""

@@ -10,7 +10,8 @@ from ..base.wording import counted, listing
 from .cells import Cells, as_text
 from .columns import Column
 from .leaks import likely_leaks
-from .table import Roles, build_table, type_columns
+from .roles import Roles, type_columns
+from .table import build_table
 
 _CORRELATED = 0.99
 _SAMPLE_CELLS = 5_000_000
@@ -32,7 +33,7 @@ def profile_of(cells: Cells, roles: Roles) -> Profile:
     findings = []
     classes: tuple[str, ...]
     if roles.target is None:
-        columns, values, _ = type_columns(cells, roles, None, None, None)
+        columns, values, _ = type_columns(cells, roles, None, {}, None)
         features = pd.DataFrame(values, index=range(rows), copy=False)
         labels, classes = np.zeros(rows, int), ("",)
         heading += cells.notes

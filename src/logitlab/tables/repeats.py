@@ -46,23 +46,11 @@ def find_repeats(
 ) -> Repeats | None:
     """`features` are the columns that the user has asked to fit, and so name no subject."""
     others = [name for name in cells.names if name != target]
-    some = others[thinned(len(others), _SAMPLE_COLUMNS)] if others else []
-    rows = np.random.default_rng(0).choice(len(labels), min(len(labels), _SAMPLE_ROWS), False)
-    named = [name for name in others if _SUBJECT.fullmatch(name)]
-    named += [name for name in others if ID_NAME.search(name)]
-    candidates = list(dict.fromkeys([*named, *some]))
-    sample = replace(cells, table=cells.table.select(candidates)).take(np.sort(rows))
-    sampled_labels = labels[np.sort(rows)]
-    subjects = (
-        name
-        for name in candidates
-        if name not in features and _names_subjects(sample, name, sampled_labels, len(labels))
-    )
     links, findings = [], []
-    if column := next(subjects, None):
-        links.append(groups := _groups_of(cells, column))
+    if column := find_subjects(cells, target, labels, features):
+        links.append(groups := groups_of(cells, column))
         findings.append(f"each of the {groups.max() + 1:,} values of {column}")
-    copies = _copies(cells, some) if len(labels) <= _MOST_ROWS_FOR_COPIES else None
+    copies = _copies(cells, _some_of(others)) if len(labels) <= _MOST_ROWS_FOR_COPIES else None
     if copies is not None:
         links.append(copies)
         findings.append(f"rows that are copies ({len(copies) - copies.max() - 1:,} repeat another)")
@@ -71,12 +59,38 @@ def find_repeats(
     note = (
         f"Kept on one side of the split: {', and '.join(findings)}. split.group=null undoes that."
     )
-    # A number that was found only by its rows may be a measurement, so it is still fitted.
-    is_kept = column and column not in named and not read_numbers(cells, column).strays.any()
+    is_kept = column and may_be_a_measurement(cells, column)
     return Repeats(_connected(links), None if is_kept else column, note)
 
 
-def _groups_of(cells: Cells, name: str) -> Ints:
+def may_be_a_measurement(cells: Cells, column: str) -> bool:
+    """A number that was taken to name subjects only by how its rows agree."""
+    is_named = _SUBJECT.fullmatch(column) or ID_NAME.search(column)
+    return not is_named and not read_numbers(cells, column).strays.any()
+
+
+def find_subjects(cells: Cells, target: str, labels: Ints, features: Container[str]) -> str | None:
+    """A column that names subjects, some of whom have several rows."""
+    others = [name for name in cells.names if name != target]
+    rows = np.random.default_rng(0).choice(len(labels), min(len(labels), _SAMPLE_ROWS), False)
+    rows.sort()
+    named = [name for name in others if _SUBJECT.fullmatch(name)]
+    named += [name for name in others if ID_NAME.search(name)]
+    candidates = list(dict.fromkeys([*named, *_some_of(others)]))
+    sample = replace(cells, table=cells.table.select(candidates)).take(rows)
+    subjects = (
+        name
+        for name in candidates
+        if name not in features and _names_subjects(sample, name, labels[rows], len(labels))
+    )
+    return next(subjects, None)
+
+
+def _some_of(names: list[str]) -> list[str]:
+    return names[thinned(len(names), _SAMPLE_COLUMNS)] if names else []
+
+
+def groups_of(cells: Cells, name: str) -> Ints:
     """A row without a value is a group of its own, and so is each under a placeholder."""
     codes = read_levels(cells, name)[0].codes.astype(np.intp)
     alone = (codes < 0) | (2 * np.bincount(codes + 1)[codes + 1] > len(codes))

@@ -1,9 +1,9 @@
 """A labelled table with typed columns, ready to split."""
 
 import hashlib
+import shlex
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,41 +11,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..base.arrays import Floats, Ints
+from ..base.arrays import Floats, Ints, Mask
 from ..base.batching import thinned
 from ..base.errors import LogitlabError
+from ..base.observations import Observations
 from ..base.wording import counted, listing
 from .cells import Cells, as_text, find_columns, match_names
 from .classes import order_classes
-from .columns import ORDERS_ROWS, READ_ANEW, Column, Kind
+from .columns import GROUPS_ROWS, READ_ANEW, Column
 from .dates import read_times
 from .derived import Derived
 from .enriching import Enriched, enrich
-from .kinds import Values, read_column
 from .labels import find_level, level_key, natural_order, read_levels
-from .numbers import Habits, Numbers
-from .repeats import find_repeats
+from .numbers import Habits
+from .repeats import Repeats, find_repeats, find_subjects, may_be_a_measurement
+from .roles import Roles, find_target, type_columns
+from .sampling import read_groups, read_observations, read_subgroups
 
 _HASHED_ROWS = 200
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The user's word on what the columns are for, under the names of the settings."""
-
-    target: str | None
-    positive: str | None
-    columns: tuple[str, ...]
-    drop: tuple[str, ...]
-    categorical: tuple[str, ...]
-    numeric: tuple[str, ...]
-    identifiers: tuple[str, ...]
-    reference: dict[str, str]
-    missing: str
-    zero_is_blank: tuple[str, ...]
-    group: str | None  # or auto
-    time: str | None
-    enriched: bool  # dates, texts and multi-select answers are fitted too
 
 
 @dataclass(frozen=True)
@@ -61,12 +44,15 @@ class Table:
     identifiers: pa.Table
     source_rows: Ints  # each row's position among the source's rows
     positions: Ints  # the same from 1, counting empty rows too
-    groups: Ints | None
+    observations: Observations  # all of its rows
+    left_out: dict[str, int]  # the source's other observations, by the reason
+    subgroups: dict[str, pd.Categorical]
     groups_found: bool  # and not named by the user
     times: Floats | None
     references: dict[str, str]
     zero_is_missing: frozenset[str]
     notes: tuple[str, ...]
+    warnings: tuple[str, ...]
     hash: str  # of the values that are used, so equal for every spelling of a file
     rows_hash: str  # equal for tables of the same rows, whichever columns they use
     column_hashes: tuple[str, ...]
@@ -78,16 +64,6 @@ class Table:
         return {name: column.values for name, column in self.features.items()}
 
 
-def find_target(typed: str | None, names: Sequence[str], setting: str = "dataset.target") -> str:
-    if typed is None:
-        raise LogitlabError(
-            f"Name the column to predict with {setting}=, one of: {listing(names, 30)}."
-        )
-    if typed in ("first", "last") and typed not in names and names:
-        return names[0 if typed == "first" else -1]
-    return find_columns([typed], names, setting)[0]
-
-
 def build_table(cells: Cells, roles: Roles) -> Table:
     """The labelled rows of `cells`, with each column typed once for all of them."""
     target, column_hashes = find_target(roles.target, cells.names), _column_hashes(cells)
@@ -95,79 +71,141 @@ def build_table(cells: Cells, roles: Roles) -> Table:
     _refuse_repeated_header(cells, target, labels)
     source_rows = np.flatnonzero(labels.codes >= 0)
     notes = [*cells.notes, *([f"In the target, {remark}."] if remark else [])]
-    if unlabelled := len(labels) - len(source_rows):
-        notes.append(f"Dropped {counted(unlabelled, 'row')} without a label.")
+    left_out = {"without a label": len(labels) - len(source_rows)}
+    if len(source_rows) < len(labels):
         cells = cells.keep(labels.codes >= 0)
-    labels = order_classes(labels[source_rows], target, roles.positive)
+    aside = _describing_columns(cells, roles, target)
+    names = {column.kind: name for name, column in aside.items()}
+    observations, has_say = read_observations(cells, names.get("counts"), names.get("weights"))
+    labels = order_classes(labels[source_rows], target, roles.positive, observations)
 
-    group, repeats = None, None
-    if roles.group == "auto":
-        asked = match_names([*roles.columns, *roles.categorical, *roles.numeric], cells.names)
-        if repeats := find_repeats(cells, target, labels.codes, set(asked.values())):
-            group, notes = repeats.column, [*notes, repeats.note]
-    elif roles.group:
-        (group,) = find_columns([roles.group], cells.names, "split.group")
+    repeats, warnings = _repeats(cells, roles, target, labels.codes, aside)
+    if repeats and repeats.column:
+        aside[repeats.column] = Column(repeats.column, "identifier", GROUPS_ROWS)
     time = roles.time and find_columns([roles.time], cells.names, "split.time")[0]
-    columns, values, habits = type_columns(cells, roles, target, group, time)
     zeros = frozenset(find_columns(roles.zero_is_blank, cells.names, "dataset.zero_is_blank"))
-    for name in zeros.intersection(habits):
-        values[name] = np.where(values[name] == 0, np.nan, values[name])
-    extra = Enriched(columns, values, {}, frozenset())
-    if roles.enriched:
-        extra = enrich(cells, columns, values)
-    columns, values = extra.columns, extra.values
-    habits |= {name: Habits() for name in extra.derived if isinstance(values[name], np.ndarray)}
-    if not values:
-        left_out = listing(f"{c.name} ({c.kind})" for c in columns if c.kind != "target")
-        could = not roles.enriched and any(c.kind in ("date", "text") for c in columns)
-        raise LogitlabError(
-            f"No column is left to predict from. Left out: {left_out or 'none'}."
-            + (" experiment=auto fits dates and text." if could else "")
-        )
-    features = pd.DataFrame(values, copy=False)
+    typed, habits = _features(cells, roles, target, aside, time, zeros)
+    features = pd.DataFrame(typed.values, copy=False)
 
-    groups = repeats.groups if repeats else None
-    if roles.missing == "drop" and not (complete := features.notna().all(axis=1).to_numpy()).all():
-        if not complete.any():
-            raise LogitlabError(
-                "Every row has a missing value, so dataset.missing=drop leaves none."
-            )
-        notes.append(f"Dropped {counted(int((~complete).sum()), 'row')} with a missing value.")
-        features, cells = features[complete].reset_index(drop=True), cells.keep(complete)
-        labels = order_classes(labels[complete], target, roles.positive)
-        source_rows, groups = source_rows[complete], None if groups is None else groups[complete]
-    if group and not repeats:
-        groups = _read_groups(cells, group)
-    times = read_times(cells, time) if time else None
+    observations = replace(observations, groups=repeats.groups if repeats else None)
+    left_out["with a weight of 0"] = observations.take(~has_say).size
+    kept, gaps = _complete(features, has_say) if roles.missing == "drop" else (has_say, [])
+    left_out["with a missing value"] = observations.take(has_say & ~kept).size
+    if not kept.all():
+        features, cells = features[kept].reset_index(drop=True), cells.keep(kept)
+        source_rows = source_rows[kept]
+        observations = replace(observations.take(kept), rows=np.arange(len(source_rows)))
+        labels = order_classes(labels[kept], target, roles.positive, observations)
+    if roles.group not in (None, "auto"):
+        observations = replace(observations, groups=read_groups(cells, names["identifier"]))
+    groups, times = observations.groups, read_times(cells, time) if time else None
     if times is not None and groups is not None:  # a group goes to the side of its first row
         times = pd.Series(times).groupby(groups).transform("min").to_numpy()
 
+    left_out = {why: count for why, count in left_out.items() if count}
+    notes += [f"Dropped {counted(count, 'row')} {why}." for why, count in left_out.items()]
+    notes += [f"Values were missing in {listing(gaps, 6)}."] if gaps else []
+    of_rows = [groups, times, observations.counts, observations.sample_weights]
     in_any_order = (_sorted(features[name].array) for name in features)
     return Table(
         features=features,
         habits=habits,
-        derived=extra.derived,
-        texts=extra.texts,
+        derived=typed.derived,
+        texts=typed.texts,
         labels=labels.codes.astype(np.int16),
         classes=tuple(labels.categories),
         target=target,
-        columns=columns,
-        identifiers=cells.table.select([c.name for c in columns if c.kind == "identifier"]),
+        columns=typed.columns,
+        identifiers=cells.table.select([c.name for c in typed.columns if c.kind == "identifier"]),
         source_rows=source_rows,
         positions=cells.positions,
-        groups=groups,
+        observations=observations,
+        left_out=left_out,
+        subgroups=read_subgroups(cells, roles.subgroups),
         groups_found=repeats is not None,
         times=times,
-        references=_references(roles, cells.names, values | {target: labels}),
+        references=_references(roles, cells.names, typed.values | {target: labels}),
         zero_is_missing=zeros,
-        notes=tuple(notes),
-        hash=_hash([labels, *in_any_order, groups, times]),
-        rows_hash=_hash(
-            [source_rows, labels.codes, groups, times], "".join(column_hashes).encode()
-        ),
+        notes=(*notes, *([repeats.note] if repeats else [])),
+        warnings=warnings,
+        hash=_hash([labels, *in_any_order, *of_rows]),
+        rows_hash=_hash([source_rows, labels.codes, *of_rows], "".join(column_hashes).encode()),
         column_hashes=column_hashes,
-        read_anew=bool(cells.notes or remark) or any(c.reason in READ_ANEW for c in columns),
+        read_anew=bool(cells.notes or remark) or any(c.reason in READ_ANEW for c in typed.columns),
     )
+
+
+def _describing_columns(cells: Cells, roles: Roles, target: str) -> dict[str, Column]:
+    """Those that the user has named as saying what a row stands for."""
+    wanted = {
+        "dataset.counts": (roles.counts, Column("", "counts")),
+        "dataset.weights": (roles.weights, Column("", "weights")),
+        "split.group": (
+            roles.group != "auto" and roles.group,
+            Column("", "identifier", GROUPS_ROWS),
+        ),
+    }
+    aside, owners = {}, {target: "dataset.target"}
+    for setting, (typed, column) in wanted.items():
+        for name in find_columns([typed] if typed else [], cells.names, setting):
+            if owners.setdefault(name, setting) != setting:
+                raise LogitlabError(f"{setting} and {owners[name]} both name {name!r}.")
+            aside[name] = replace(column, name=name)
+    return aside
+
+
+def _repeats(
+    cells: Cells, roles: Roles, target: str, labels: Ints, aside: dict[str, Column]
+) -> tuple[Repeats | None, tuple[str, ...]]:
+    """The groups that `split.group=auto` finds. Without groups, a warning if there might be."""
+    asked = match_names([*roles.columns, *roles.categorical, *roles.numeric], cells.names)
+    features = {*asked.values(), *aside}
+    if roles.group == "auto":
+        return find_repeats(cells, target, labels, features), ()
+    if roles.group or not roles.needs_independence:
+        return None, ()
+    column = find_subjects(cells, target, labels, features)
+    if column is None or may_be_a_measurement(cells, column):
+        return None, ()
+    warning = (
+        f"Values of {column} repeat, and the rows are taken as independent. If it names a "
+        f"subject, set {shlex.quote(f'split.group={column}')} for cluster-robust errors."
+    )
+    return None, (warning,)
+
+
+def _features(
+    cells: Cells,
+    roles: Roles,
+    target: str,
+    aside: dict[str, Column],
+    time: str | None,
+    zeros: frozenset[str],
+) -> tuple[Enriched, dict[str, Habits]]:
+    columns, values, habits = type_columns(cells, roles, target, aside, time)
+    for name in zeros.intersection(habits):
+        values[name] = np.where(values[name] == 0, np.nan, values[name])
+    typed = Enriched(columns, values, {}, frozenset())
+    if roles.enriched:
+        typed = enrich(cells, columns, values)
+    if not typed.values:
+        left_out = listing(f"{c.name} ({c.kind})" for c in typed.columns if c.kind != "target")
+        could = not roles.enriched and any(c.kind in ("date", "text") for c in typed.columns)
+        raise LogitlabError(
+            f"No column is left to predict from. Left out: {left_out or 'none'}."
+            + (" experiment=auto fits dates and text." if could else "")
+        )
+    made = (name for name in typed.derived if isinstance(typed.values[name], np.ndarray))
+    return typed, habits | dict.fromkeys(made, Habits())
+
+
+def _complete(features: pd.DataFrame, among: Mask) -> tuple[Mask, list[str]]:
+    """The rows without a missing value, and the columns that cost the most rows."""
+    missing = features.isna()
+    if not (complete := among & ~missing.any(axis=1).to_numpy()).any():
+        raise LogitlabError("Every row has a missing value, so dataset.missing=drop leaves none.")
+    gaps = missing[among].sum().sort_values(ascending=False, kind="stable")
+    return complete, list(gaps.index[gaps > 0])
 
 
 def _refuse_repeated_header(cells: Cells, target: str, labels: pd.Categorical) -> None:
@@ -186,64 +224,6 @@ def _references(roles: Roles, names: Sequence[str], values: dict[str, Any]) -> d
         levels = list(values[name].categories)
         references[name] = levels[find_level(level, levels, f"dataset.reference.{name}")]
     return references
-
-
-def type_columns(
-    cells: Cells, roles: Roles, target: str | None, group: str | None, time: str | None
-) -> tuple[tuple[Column, ...], dict[str, Any], dict[str, Habits]]:
-    """The decision about each column, and the values and habits of those in the fit."""
-
-    def named(key: str) -> list[str]:
-        names = find_columns(getattr(roles, key), cells.names, f"dataset.{key}")
-        if target in names and key in ("columns", "drop", "numeric", "identifiers"):
-            raise LogitlabError(f"dataset.{key} holds the target, {target!r}. Take it out.")
-        return names
-
-    forced: dict[str, Kind] = dict.fromkeys(named("numeric"), "number")
-    forced |= dict.fromkeys(named("categorical"), "category")
-    forced |= dict.fromkeys(named("identifiers"), "identifier")
-    chosen, dropped = set(named("columns")), set(named("drop"))
-
-    def read(name: str) -> tuple[Column, Values]:
-        if name == target:
-            return Column(name, "target"), None
-        if name == group:
-            return Column(name, "identifier", "groups the rows"), None
-        if name == time and name not in chosen:
-            is_wanted = roles.enriched and not chosen and name not in dropped
-            if is_wanted and read_column(cells, name, None)[0].kind == "date":
-                return Column(name, "date"), None
-            return Column(name, "date", ORDERS_ROWS), None
-        if forced.get(name) != "identifier" and (
-            name in dropped or (chosen and name not in chosen)
-        ):
-            return Column(name, "unused", "as configured"), None
-        column, values = read_column(cells, name, forced.get(name))
-        unfitted = ("identifier",) if roles.enriched else ("identifier", "text", "date")
-        if name in chosen and column.kind in unfitted and name not in forced:
-            raise LogitlabError(
-                f"dataset.columns names {name!r}, which would be left out ({column.reason}). "
-                "Add it to dataset.numeric or dataset.categorical to use it"
-                + ("." if column.kind == "identifier" else ", or choose features=auto.")
-            )
-        return column, values
-
-    with ThreadPoolExecutor(pa.cpu_count() if cells.table.num_rows > 50_000 else 1) as pool:
-        typed = list(pool.map(read, cells.names))
-    used = {column.name: read for column, read in typed if read is not None}
-    habits = {name: read.habits for name, read in used.items() if isinstance(read, Numbers)}
-    values = {
-        name: read.values if isinstance(read, Numbers) else read for name, read in used.items()
-    }
-    return tuple(column for column, _ in typed), values, habits
-
-
-def _read_groups(cells: Cells, name: str) -> Ints:
-    groups = read_levels(cells, name)[0].codes
-    if (groups < 0).any():
-        place = cells.place(int(groups.argmin()), name)
-        raise LogitlabError(f"{place} is blank, and split.group needs a value in every row.")
-    return groups
 
 
 def _column_hashes(cells: Cells) -> tuple[str, ...]:

@@ -83,6 +83,13 @@ def trials_in(store: Store, experiment_id: str, sweep_id: str | None = None) -> 
         return _search(client, [experiment_id], where, "attributes.start_time", None)
 
 
+def evaluations_in(store: Store, experiment_id: str, most: int) -> list[StoredRun]:
+    """The last that finished, the latest first."""
+    where = f"attributes.status = 'FINISHED' and tags.`{KIND}` = 'evaluation'"
+    with store.client() as client:
+        return _search(client, [experiment_id], where, "attributes.start_time DESC", most)
+
+
 def running_in(store: Store, experiment_ids: Sequence[str]) -> list[StoredRun]:
     with store.client() as client:
         return _search(client, list(experiment_ids), "attributes.status = 'RUNNING'", None, None)
@@ -169,8 +176,11 @@ def _latest(store: Store, wheres: Sequence[str], time: str, what: str) -> list[S
 
 
 def find_trained(store: Store, reference: str, finished: bool = True) -> StoredRun:
-    """A run that has a model. A sweep stands for its best trial."""
-    run = find_run(store, reference)
+    return trained_run(store, find_run(store, reference), finished)
+
+
+def trained_run(store: Store, run: StoredRun, finished: bool = True) -> StoredRun:
+    """The run, if it has a model. A sweep stands for its best trial."""
     if run.kind == "sweep" and run.status == "FINISHED":
         best = run.tags[BEST].split()
         if len(best) > 1:
@@ -182,7 +192,7 @@ def find_trained(store: Store, reference: str, finished: bool = True) -> StoredR
         raise LogitlabError(f"Run {run.id[:8]} is {run.status}, so it has no model.")
     if run.kind not in ("run", "trial"):
         raise LogitlabError(
-            f"Run {run.id[:8]} ({run.name}) did not train a model. See its scores in `logitlab ui`."
+            f"Run {run.id[:8]} ({run.name}) did not train a model. `logitlab runs` lists it."
         )
     return run
 

@@ -127,7 +127,7 @@ def evaluation_heading(
 def evaluation_record(
     evaluation: "FrozenEvaluation", files: Files, trained: StoredRun | None
 ) -> Record:
-    description = markdown(evaluation.verdict)
+    description = markdown([*evaluation.verdict, *evaluation.notes])
     if trained:
         description += f"  \n[The model's run]({run_link(trained.experiment_id, trained.id)})"
     model_hash = hashlib.sha256(files["model.json"]).hexdigest()

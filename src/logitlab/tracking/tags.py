@@ -17,6 +17,8 @@ IS_BEST = "best"  # on the trial that has its sweep's model
 COMMAND = "logitlab.command"
 COLOUR = "mlflow.runColor"
 
+EVALUATIONS = "evaluations"  # the experiment for those of a model that has no run
+
 # From config/sameness.py.
 TRIAL = "logitlab.trial"
 SETTING = "logitlab.setting"

@@ -1,6 +1,7 @@
 """The LightningDataModule: a table, split and encoded, in minibatches."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -9,14 +10,19 @@ from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader
 
 from ..base import limits
+from ..base.arrays import Ints
 from ..config.schema import Config
 from ..data.balance import balanced
 from ..data.problem import Fold, Part, Problem, check_model, prepare
 from ..data.sources import Tables
+from ..model.coefficients import CoefficientMap, coefficient_map
+from ..solver.firth import FirthObjective
 from ..solver.matrix import Matrix
 from ..solver.objective import Objective, family_for
 from ..solver.rows import Rows
 from .batches import Examples, Shuffled, batch_size
+from .redundancy import find_redundancy
+from .values import Redundancy
 
 _SCORED_AT_ONCE = 65_536
 
@@ -38,6 +44,7 @@ class DataModule(LightningDataModule):
         fitted = balanced(self.fold, config.balance, config.seed)
         self.train_rows = _rows_of(fitted.train)
         self.val_rows = _rows_of(fitted.val) if fitted.val else None
+        self._redundancies: dict[bool, Redundancy | None] = {}
 
     def move_to(self, device: torch.device) -> None:
         """The rows are copied to a device once, for all epochs."""
@@ -47,10 +54,28 @@ class DataModule(LightningDataModule):
     def objective_of(self, config: Config) -> Objective:
         """What a trial minimises on the training rows."""
         family = family_for(config.model.kind, len(self.problem.facts.classes))
-        ridge = config.model.ridge(len(self.fold.train))
-        encoder = self.fold.encoder
+        size, encoder = self.fold.train.observations.size, self.fold.encoder
+        if config.model.firth:
+            return FirthObjective(family, self.train_rows, 0, 0, size=size, kept=self._kept_columns)
         scales = torch.from_numpy(encoder.penalty_scales) if encoder.penalties else None
-        return Objective(family, self.train_rows, ridge, config.model.l1, scales)
+        return Objective(family, self.train_rows, config.model.ridge(size), config.model.l1, scales)
+
+    def redundancy(self, unpenalised: bool) -> Redundancy | None:
+        if unpenalised not in self._redundancies:
+            size = self.fold.train.observations.size
+            found = find_redundancy(self.train_rows, size, unpenalised, self.coefficients)
+            self._redundancies[unpenalised] = found
+        return self._redundancies[unpenalised]
+
+    @cached_property
+    def coefficients(self) -> CoefficientMap:
+        return coefficient_map(self.fold.encoder)
+
+    @property
+    def _kept_columns(self) -> Ints:
+        redundancy = self.redundancy(unpenalised=True)
+        assert redundancy is not None  # Firth's limit on the columns is the lower
+        return redundancy.kept
 
     def setup(self, stage: str) -> None:
         first, last = (batch_size(self.config, len(self.train_rows), e) for e in (0, limits.EPOCHS))
@@ -85,9 +110,11 @@ def _in_order(rows: Rows | None) -> Any:
 
 
 def _rows_of(part: Part) -> Rows:
-    design, weights = part.design, part.sample_weights
+    design, weights = part.design, part.observations.mass
     codes = torch.from_numpy(design.codes) if design.levels else None
     values = None if design.values is None else torch.from_numpy(design.values)
     matrix = Matrix(torch.from_numpy(design.dense), codes, design.levels, values).compact()
     labels = torch.from_numpy(part.labels).double()
-    return Rows(matrix, labels, None if weights is None else torch.from_numpy(weights))
+    if weights is None:
+        return Rows(matrix, labels)
+    return Rows(matrix, labels, torch.from_numpy(weights / weights.mean()))

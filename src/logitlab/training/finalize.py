@@ -7,12 +7,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ..base.arrays import Floats, Ints
+from ..base.arrays import Floats
+from ..base.observations import Observations
 from ..config.schema import Config, Costs
+from ..data.draws import dealt_in_turn
 from ..data.facts import Facts
 from ..data.problem import Fold, Part, Problem
-from ..model.design import log_softmax, softmax
-from ..model.fitted import Model, fitted_terms
+from ..model.design import log_softmax
+from ..model.fitted import Model, TrainingRows, fitted_terms
 from .thresholds import choose_threshold
 from .values import FoldFit, Redundancy
 
@@ -29,14 +31,25 @@ def finalize(
     """The model of the final fit. A threshold is tuned on validation or out-of-fold rows."""
     weights = redundancy.removed_from(weights) if redundancy else weights
     model = untuned_model(weights, config, problem.final, problem.facts)
-    risks = softmax(model.logits(problem.final.train.design)).mean(axis=1)
-    training = replace(problem.training, mean_probabilities=tuple(risks.round(6).tolist()))
-    model = replace(model, derived=problem.derived, training=training)
+    training = _described(problem.training, model, problem.final.train)
+    model = replace(
+        model, derived=problem.derived, training=training, subgroups=(*problem.subgroups,)
+    )
     if not config.threshold_rule:
         return model
     val = problem.final.val
     held_out = [_log_odds(model, val)] if val else [_log_odds(f.model, f.held_out) for f in folds]
     return _tuned(model, config.threshold_rule, held_out)
+
+
+def _described(training: TrainingRows, model: Model, train: Part) -> TrainingRows:
+    unweighted = replace(train.observations, sample_weights=None)  # as new rows will come
+    log_probabilities = log_softmax(model.logits(train.design))
+    risks = unweighted.mean(np.exp(log_probabilities))
+    loss = -unweighted.mean(log_probabilities[train.labels, np.arange(len(train))])
+    return replace(
+        training, mean_probabilities=tuple(risks.round(6).tolist()), log_loss=float(loss)
+    )
 
 
 def finalize_held_out(
@@ -55,7 +68,7 @@ def finalize_held_out(
     finished = []
     for own, fold in enumerate(folds):
         others = held_out[:own] + held_out[own + 1 :]
-        if len({label for labels, _ in others for label in np.unique(labels)}) == 2:
+        if len({label for rows, _ in others for label in np.unique(rows.labels)}) == 2:
             finished.append(replace(fold, model=_tuned(fold.model, rule, others)))
         else:  # all that is known without its own rows
             finished.append(replace(fold, model=replace(fold.model, threshold=0.5)))
@@ -64,11 +77,15 @@ def finalize_held_out(
 
 def _parts_of(rows: Part) -> list[Part]:
     """Stratified, or of whole groups."""
-    in_turn = rows.labels.argsort(kind="stable").argsort()
-    if rows.groups is not None:
-        in_turn = np.unique(rows.groups, return_inverse=True)[1]
-    parts = (np.flatnonzero(in_turn % _PARTS == part) for part in range(_PARTS))
-    return [rows.take(part) for part in parts if len(part)]
+    some, parts = rows.observations, []
+    for counts in dealt_in_turn(some, rows.labels, _PARTS):
+        part = (
+            rows
+            if some.counts is None
+            else replace(rows, observations=replace(some, counts=counts))
+        )
+        parts.append(part.take(np.flatnonzero(counts)))
+    return [part for part in parts if len(part)]
 
 
 def untuned_model(weights: Floats, config: Config, fold: Fold, facts: Facts) -> Model:
@@ -93,23 +110,25 @@ def untuned_model(weights: Floats, config: Config, fold: Fold, facts: Facts) -> 
 
 def _intercept_shifts(weights: Floats, train: Part) -> Floats:
     """Refitted, since the offset that the class shares suggest is right only for a perfect fit."""
-    logits = train.design.logits(weights)
-    shares = np.bincount(train.labels) / len(train)
+    logits, some = train.design.logits(weights), train.observations
+    shares = some.total(train.labels) / some.size
 
     def loss(free: Floats) -> tuple[float, Floats]:
         log_probabilities = log_softmax(logits + np.append(0, free)[:, None])
         own = log_probabilities[train.labels, np.arange(len(train))]
-        return -own.mean(), (np.exp(log_probabilities).mean(axis=1) - shares)[1:]
+        return -some.mean(own), (some.mean(np.exp(log_probabilities)) - shares)[1:]
 
     start = np.log(shares[1:] / shares[0])
     return np.append(0, minimize(loss, start, jac=True, method="BFGS", tol=1e-8).x)
 
 
-def _log_odds(model: Model, rows: Part) -> tuple[Ints, Floats]:
+def _log_odds(model: Model, rows: Part) -> tuple[Part, Floats]:
     logits = model.logits(rows.design)
-    return rows.labels, logits[1] - logits[0]
+    return rows, logits[1] - logits[0]
 
 
-def _tuned(model: Model, rule: str | Costs, held_out: Sequence[tuple[Ints, Floats]]) -> Model:
-    labels, log_odds = map(np.concatenate, zip(*held_out))
-    return replace(model, threshold=choose_threshold(rule, labels, log_odds))
+def _tuned(model: Model, rule: str | Costs, held_out: Sequence[tuple[Part, Floats]]) -> Model:
+    parts, log_odds = zip(*held_out)
+    labels = np.concatenate([part.labels for part in parts])
+    mass = Observations.joined([part.observations for part in parts]).mass
+    return replace(model, threshold=choose_threshold(rule, labels, np.concatenate(log_odds), mass))

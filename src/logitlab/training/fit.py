@@ -9,16 +9,15 @@ from lightning.pytorch import LightningModule
 from ..base.errors import LogitlabError, describe, reraise_if_debugging
 from ..config.schema import Config
 from ..data.problem import Problem
-from ..model.coefficients import coefficient_map
 from ..model.fitted import Model
 from .datamodule import DataModule
 from .descent import descend
 from .finalize import finalize, untuned_model
-from .inference import Inferences
+from .inference import infer
 from .linear import linear_weights
-from .redundancy import find_redundancy
+from .study import with_study
 from .trainers import watches_validation
-from .values import Descent, Fit, FitFailure, FoldFit
+from .values import Descent, Fit, FitFailure, FoldFit, Inference, Optimum
 from .watcher import Watcher
 
 
@@ -30,7 +29,16 @@ def fit_trials(
     by_trial = cross_validate(configs, problem, watcher)
     data = DataModule(configs[0], problem)
     descents = descend(configs, data, list(map(_final_epochs, configs, by_trial)), watcher)
-    inferences = Inferences(data)
+    inferred: dict[Optimum, Inference] = {}  # trials that share an optimum share this too
+
+    def inference_of(config: Config, descent: Descent) -> Inference:
+        if (optimum := descent.optimum) is None:  # standard errors hold only for the logistic loss
+            values = data.coefficients.values(descent.weights, problem.reference_class)
+            redundancy = data.redundancy(not config.model.penalised)
+            return Inference(data.coefficients, redundancy, values, descent.weights)
+        if optimum not in inferred:
+            inferred[optimum] = with_study(*infer(config, data, optimum), config, data, optimum)
+        return inferred[optimum]
 
     def fit(
         config: Config, descent: Descent | FitFailure, folds: list[FoldFit] | FitFailure
@@ -41,7 +49,7 @@ def fit_trials(
             return folds
         try:
             seconds = descent.seconds + sum(fold.seconds for fold in folds)
-            return Fit(descent, inferences.of(descent, config), folds, seconds)
+            return Fit(descent, inference_of(config, descent), folds, seconds)
         except Exception as error:
             reraise_if_debugging(error)
             return FitFailure(descent.curves, describe(error))
@@ -81,7 +89,7 @@ def finished_model(module: LightningModule, config: Config, data: DataModule) ->
     folds = cross_validate([config], problem, Watcher())[0] if config.threshold_rule else []
     if isinstance(folds, FitFailure):
         raise LogitlabError(folds.reason)
-    redundancy = find_redundancy(data.objective_of(config), coefficient_map(problem.final.encoder))
+    redundancy = data.redundancy(not config.model.penalised)
     weights = linear_weights(module, data).cpu().numpy().copy()
     return finalize(weights, config, problem, redundancy, folds)
 

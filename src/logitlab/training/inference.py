@@ -1,5 +1,6 @@
 """What the data can and cannot determine: separation and standard errors."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -7,104 +8,96 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..base.arrays import Floats
+from ..base.arrays import Floats, Mask
 from ..config.schema import Config
-from ..model.coefficients import CoefficientMap, coefficient_map
 from ..model.encoder import Encoder
 from ..solver.curvature import LARGEST_MATRIX, hessian, representative_sample, scaled_cholesky
 from ..solver.objective import Family, Objective
 from .datamodule import DataModule
-from .redundancy import SAMPLE_ROWS, find_redundancy
-from .values import Descent, Inference, Optimum, Redundancy
+from .redundancy import SAMPLE_ROWS
+from .sandwich import gradient_variance
+from .values import Inference, Optimum, Redundancy
 
 _WIDEST_BAND = 300  # weights
 
 
-class Inferences:
-    """Infers once for each optimum of a stack, and looks for redundancy at most twice."""
+def infer(config: Config, data: DataModule, optimum: Optimum) -> tuple[Inference, Floats | None]:
+    """Wald errors without a penalty, and a Laplace approximation under L2.
 
-    def __init__(self, data: DataModule) -> None:
-        self.data, self.coefficients = data, coefficient_map(data.fold.encoder)
-        self._redundancies: dict[bool, Redundancy | None] = {}
-        self._found: dict[Optimum, Inference] = {}
-
-    def of(self, descent: Descent, config: Config) -> Inference:
-        objective, reference = self.data.objective_of(config), self.data.problem.reference_class
-        if objective.unpenalised not in self._redundancies:
-            self._redundancies[objective.unpenalised] = find_redundancy(
-                objective, self.coefficients
-            )
-        redundancy, optimum = self._redundancies[objective.unpenalised], descent.optimum
-        if optimum is None:  # standard errors hold only for the logistic loss
-            values = self.coefficients.values(descent.weights, reference)
-            return Inference(self.coefficients, redundancy, values, None, None)
-        if optimum not in self._found:
-            self._found[optimum] = _infer(
-                objective, optimum, self.data.fold.encoder, self.coefficients, redundancy, reference
-            )
-        return self._found[optimum]
-
-
-def _infer(
-    objective: Objective,
-    optimum: Optimum,
-    encoder: Encoder,
-    coefficients: CoefficientMap,
-    redundancy: Redundancy | None,
-    reference: int,
-) -> Inference:
-    """Wald errors without a penalty, and a Laplace approximation under L2."""
-    family, rows = objective.family, objective.rows
-    unpenalised = objective.unpenalised
-    weights = torch.from_numpy(optimum.weights).to(rows.labels.device)
+    With groups or sample weights they are sandwich errors. The weights' covariance comes too.
+    """
+    objective, reference = data.objective_of(config), data.problem.reference_class
+    coefficients, redundancy = data.coefficients, data.redundancy(objective.unpenalised)
+    weights = torch.from_numpy(optimum.weights).to(objective.rows.labels.device)
     best = redundancy.removed_from(optimum.weights) if redundancy else optimum.weights
-    inference = partial(Inference, coefficients, redundancy, coefficients.values(best, reference))
+    inference = partial(
+        Inference, coefficients, redundancy, coefficients.values(best, reference), best
+    )
+    fits_all = objective.unpenalised and optimum.value < 1e-8
     if objective.l1 or redundancy is None or weights.numel() > LARGEST_MATRIX:
-        separable = unpenalised and optimum.value < 1e-8
-        return inference(None, np.arange(len(coefficients.rows)) if separable else None)
+        return inference(None, np.arange(len(coefficients.rows)) if fits_all else None), None
 
-    free = np.zeros(weights.shape, bool)
-    free[:, redundancy.kept if unpenalised else slice(None)] = True
-    if family.outputs > 1:
-        free[reference, slice(None) if unpenalised else 0] = False
-    index = torch.from_numpy(np.flatnonzero(free))
+    free = free_weights(objective, redundancy, reference)
+    to_coefficients, some = redundancy.mapped(coefficients), data.fold.train.observations
 
-    def covariance_at(point: Tensor) -> Tensor:
-        sample = rows if unpenalised else representative_sample(rows, SAMPLE_ROWS, family.classes)
-        matrix = hessian(family, sample, point)
-        matrix.diagonal().add_(objective.penalty.l2.view(-1))
-        factor, scale = scaled_cholesky(matrix.cpu()[index][:, index])
-        covariance = torch.zeros(matrix.shape, dtype=matrix.dtype)
-        covariance[index[:, None], index] = torch.cholesky_inverse(factor) * scale * scale[:, None]
-        return covariance
+    def errors_from(covariance: Floats) -> Floats:
+        errors = _standard_errors(covariance, to_coefficients, reference)
+        if redundancy.moves is not None:
+            errors[:, coefficients.of_weight[redundancy.redundant]] = np.nan
+        return errors
 
-    to_coefficients = coefficients.from_weights
-    if redundancy.moves is not None:
-        to_coefficients = to_coefficients @ redundancy.moves
+    inverse = _inverse_hessian(objective, weights, free)
+    covariance, ridges = inverse.numpy() / some.size, objective.penalty.l2.cpu().numpy()
+    freedoms = ((1 - ridges * inverse.numpy().diagonal().reshape(free.shape)).clip(0) * free).sum(0)
+    is_separated = fits_all or (objective.unpenalised and _still_moves(objective, weights, inverse))
+    if is_separated:
+        at_null = _inverse_hessian(objective, objective.null_weights(), free).numpy() / some.size
+        runaway = errors_from(covariance) > 300 * errors_from(at_null)
+    if not some.is_simple and config.balance == "none":
+        meat = (
+            gradient_variance(data.fold.train, optimum.weights)
+            + np.diag(ridges.ravel()) / some.size
+        )
+        covariance = inverse.numpy() @ meat @ inverse.numpy()
+    errors, units = errors_from(covariance), math.inf if some.is_simple else some.units
+    if is_separated:
+        errors[runaway | fits_all] = np.nan
+        return inference(
+            errors, np.flatnonzero(runaway.any(axis=0)), freedoms, {}, units
+        ), covariance
+    by_effect = _effect_covariances(covariance, data.fold.encoder, redundancy, objective.family)
+    return inference(errors, None, freedoms, by_effect, units), covariance
 
-    def errors_from(covariance: Tensor) -> Floats:
-        return _standard_errors(covariance.numpy() / len(rows), to_coefficients, reference)
 
-    covariance = covariance_at(weights)
-    errors = errors_from(covariance)
-    if redundancy.moves is not None:
-        errors[:, coefficients.of_weight[redundancy.redundant]] = np.nan
-    shrunk = objective.penalty.l2.cpu() * covariance.diagonal().view_as(weights)
-    freedoms = ((1 - shrunk.numpy()).clip(0) * free).sum(axis=0)
-    by_effect = _effect_covariances(covariance.numpy() / len(rows), encoder, redundancy, family)
-    if not unpenalised:
-        return inference(errors, None, freedoms, by_effect)
+def free_weights(objective: Objective, redundancy: Redundancy, reference: int) -> Mask:
+    """outputs x width: those that the objective determines, once the others are held still."""
+    free = np.zeros(objective.penalty.l2.shape, bool)
+    free[:, redundancy.kept if objective.unpenalised else slice(None)] = True
+    if objective.family.outputs > 1:
+        free[reference, slice(None) if objective.unpenalised else 0] = False
+    return free
 
-    # At an optimum a Newton step is nil. On separated rows it moves the logits by about 1 for ever.
-    step = (covariance @ objective.evaluate(weights)[1].cpu().view(-1)).view_as(weights)
-    moved = rows.matrix.times(step.to(weights.device)).abs()
+
+def _inverse_hessian(objective: Objective, weights: Tensor, free: Mask) -> Tensor:
+    """Among the free weights, and 0 for the others."""
+    family, rows, index = objective.family, objective.rows, torch.from_numpy(np.flatnonzero(free))
+    if not objective.unpenalised:
+        rows = representative_sample(rows, SAMPLE_ROWS, family.classes)
+    matrix = hessian(family, rows, weights)
+    matrix.diagonal().add_(objective.penalty.l2.view(-1))
+    factor, scale = scaled_cholesky(matrix.cpu()[index][:, index])
+    inverse = torch.zeros(matrix.shape, dtype=matrix.dtype)
+    inverse[index[:, None], index] = torch.cholesky_inverse(factor) * scale * scale[:, None]
+    return inverse
+
+
+def _still_moves(objective: Objective, weights: Tensor, inverse: Tensor) -> bool:
+    """At an optimum a Newton step is nil. On separated rows it moves logits by about 1 for ever."""
+    matrix = objective.rows.matrix
+    step = (inverse @ objective.evaluate(weights)[1].cpu().view(-1)).view_as(weights)
     # A far-off row has a vast logit, which rounding alone moves.
-    allowed = 1e-3 + 1e-6 * rows.matrix.times(weights).abs()
-    if optimum.value > 1e-8 and (moved < allowed).all():
-        return inference(errors, None, freedoms, by_effect)
-    runaway = errors > 300 * errors_from(covariance_at(objective.null_weights()))
-    errors[runaway | (optimum.value <= 1e-8)] = np.nan
-    return inference(errors, np.flatnonzero(runaway.any(axis=0)))
+    allowed = 1e-3 + 1e-6 * matrix.times(weights).abs()
+    return not (matrix.times(step.to(weights.device)).abs() < allowed).all()
 
 
 def _effect_covariances(

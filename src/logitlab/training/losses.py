@@ -1,6 +1,7 @@
 """Losses. Each takes logits (rows x classes) and class indices, and gives their mean."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from ..config.own_code import function_for, own_code
 from ..config.schema import Config
 
 Criterion = Callable[[Tensor, Tensor], Tensor]
+_FEW_WEIGHTS = 8
 
 
 class FocalLoss(torch.nn.Module):
@@ -46,18 +48,27 @@ def weighted_mean(
         return value.mean()
     if value.shape == sample_weights.shape:
         return (value * sample_weights).mean()
-    # A mean can be taken apart: rows of equal weight go through the loss together.
-    weights, counts = sample_weights.unique(return_counts=True)
-    alike = (sample_weights == weight for weight in weights)
-    parts = torch.stack([loss(logits[rows], labels[rows]) for rows in alike]) * counts / len(labels)
-    if value.isfinite() and not torch.isclose(
-        parts.sum(), value, torch.finfo(value.dtype).eps ** 0.5
-    ):
+    each = _row_by_row(loss, logits, labels, sample_weights)
+    tolerance = torch.finfo(value.dtype).eps ** 0.5
+    if value.isfinite() and not torch.isclose(each.mean(), value, tolerance):
         raise LogitlabError(
-            "balance=weights needs a loss that is a plain mean over rows, or that gives a value "
-            "for each row. This one compares or weighs rows itself: use balance=oversample."
+            "balance=weights, dataset.counts and dataset.weights need a loss that is a plain mean "
+            "over rows, or that gives a value for each row. This one compares or weighs rows "
+            "itself. To balance the classes, use balance=oversample."
         )
-    return parts @ weights.to(parts)
+    return (each * sample_weights).mean()
+
+
+def _row_by_row(loss: Criterion, logits: Tensor, labels: Tensor, sample_weights: Tensor) -> Tensor:
+    """A mean, taken apart. Rows of equal weight may go through the loss together."""
+    weights = sample_weights.unique()
+    if len(weights) > _FEW_WEIGHTS:
+        with suppress(RuntimeError):  # vmap refuses a loss that branches on its values
+            return torch.vmap(loss)(logits[:, None], labels[:, None])
+    each = logits.new_empty(len(labels))
+    for rows in (sample_weights == weight for weight in weights):
+        each[rows] = loss(logits[rows], labels[rows]).to(each)
+    return each
 
 
 class RunningMeans:

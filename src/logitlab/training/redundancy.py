@@ -8,7 +8,8 @@ from torch import Tensor
 from ..base.arrays import Floats, Ints
 from ..model.coefficients import CoefficientMap
 from ..solver.curvature import LARGEST_MATRIX, hessian, representative_sample, scaled_cholesky
-from ..solver.objective import Binary, Objective
+from ..solver.objective import Binary
+from ..solver.rows import Rows
 from .values import Redundancy
 
 SAMPLE_ROWS = 100_000  # enough for a penalised fit, whose intervals are labelled approximate
@@ -17,9 +18,10 @@ _EXACT = 1e-14  # the same, measured on the rows, which is far more precise
 _ROWS_A_WEIGHT = 10
 
 
-def find_redundancy(objective: Objective, coefficients: CoefficientMap) -> Redundancy | None:
-    """Of an objective, only its rows matter here, and whether it has a penalty."""
-    rows, unpenalised = objective.rows, objective.unpenalised
+def find_redundancy(
+    rows: Rows, size: int, unpenalised: bool, coefficients: CoefficientMap
+) -> Redundancy | None:
+    """`size` is the observations that the rows stand for."""
     width = rows.matrix.width
     if width > LARGEST_MATRIX:
         return None
@@ -37,7 +39,7 @@ def find_redundancy(objective: Objective, coefficients: CoefficientMap) -> Redun
     )
     pivots = scaled_cholesky(gram[candidates][:, candidates])[0].diagonal().square().numpy()
     kept, suspects = candidates[pivots >= _SUSPECT], candidates[pivots < _SUSPECT]
-    if not len(suspects) or not (unpenalised or len(rows) >= _ROWS_A_WEIGHT * len(kept)):
+    if not len(suspects) or not (unpenalised or size >= _ROWS_A_WEIGHT * len(kept)):
         return Redundancy(kept, suspects, None)
 
     lost = _moves(gram, kept, suspects)[:, suspects].T - np.eye(width)[suspects]

@@ -113,6 +113,8 @@ class Stack(LightningModule):
         values[2] = values[0] + self.penalty.value(weights).cpu().numpy()
         if not self.rule.exact:
             values[3] = rates
+        elif self.configs[0].model.firth and self.newton.latest:
+            values[2] = self.newton.latest.value
         if self.data.val_rows:
             values[4:] = loss_and_accuracy(self.family, self.data.val_rows, weights).cpu().numpy()
         return values

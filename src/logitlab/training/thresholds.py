@@ -9,14 +9,18 @@ from ..base.errors import LogitlabError
 from ..config.schema import Costs
 
 
-def choose_threshold(rule: str | Costs, labels: Ints, log_odds: Floats) -> float:
+def choose_threshold(
+    rule: str | Costs, labels: Ints, log_odds: Floats, mass: Floats | None = None
+) -> float:
     """The best cut on these rows, midway between the two probabilities beside it."""
     if labels.min() == labels.max():
         raise LogitlabError(
             "A threshold cannot be tuned: the validation rows hold only one class. "
             "Raise split.val, or give the threshold as a number."
         )
-    _, false_positives, _, true_positives, cuts = confusion_matrix_at_thresholds(labels, log_odds)
+    _, false_positives, _, true_positives, cuts = confusion_matrix_at_thresholds(
+        labels, log_odds, sample_weight=mass
+    )
     caught, false_alarms = np.append(0, true_positives), np.append(0, false_positives)
     if isinstance(rule, Costs):
         merit = rule.false_negative * caught - rule.false_positive * false_alarms

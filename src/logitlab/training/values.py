@@ -1,10 +1,13 @@
 """What training gives, as plain values. Importing these does not import torch."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import scipy.sparse
+from scipy.special import stdtr, stdtrit
 
 from ..base.arrays import Floats, Ints
 from ..base.types import CONVERGED_GAP, Curves
@@ -12,6 +15,7 @@ from ..data.problem import Part
 from ..model.coefficients import CoefficientMap
 from ..model.fitted import Model
 
+MOST_FILLED = 0.05  # of the rows; a filled value counts as a measured one in a standard error
 HOPELESS = 20  # times the loss of the zero weights
 SETTLED_EPOCHS = 20
 OnEpoch = Callable[[int, int | None, float], None]  # the epoch, their number if fixed, the loss
@@ -67,6 +71,26 @@ class Redundancy:
     def removed_from(self, weights: Floats) -> Floats:
         return weights if self.moves is None else (self.moves @ weights.T).T
 
+    def mapped(self, coefficients: CoefficientMap) -> scipy.sparse.csr_array:
+        """From any weights to the coefficients that are reported."""
+        from_weights = coefficients.from_weights
+        return from_weights if self.moves is None else from_weights @ self.moves
+
+
+class Limits(NamedTuple):
+    """Of 95% confidence intervals, with their tests. Each is other classes x coefficients."""
+
+    low: Floats
+    high: Floats
+    p_values: Floats
+
+
+@dataclass(frozen=True)
+class TermTests:
+    kind: str  # such as "likelihood-ratio"
+    whole: dict[str, float]  # p-values, by the term's name
+    nonlinear: dict[str, float]  # of its curve alone
+
 
 @dataclass(frozen=True)
 class Inference:
@@ -75,10 +99,28 @@ class Inference:
     coefficients: CoefficientMap
     redundancy: Redundancy | None  # None if the model is too wide to look
     values: Floats  # at the optimum: other classes x coefficients
-    errors: Floats | None  # NaN where a coefficient has none
-    separated: Ints | None  # those that grow without bound; None if an optimum exists
+    weights: Floats  # that those are of
+    errors: Floats | None = None  # NaN where a coefficient has none
+    separated: Ints | None = None  # those that grow without bound; None if an optimum exists
     freedoms: Floats | None = None  # the effective degrees of freedom of each column's weights
     covariances: dict[str, Floats] = field(default_factory=dict)  # of an effect on the log odds
+    units: float = math.inf  # that sandwich errors rest on
+    profile: Limits | None = None  # from the penalised likelihood, under Firth's correction
+    tests: TermTests | None = None
+    crude: "dict[str, Inference]" = field(default_factory=dict)  # of each column, fitted alone
+
+    @property
+    def quantile(self) -> float:
+        """The standard errors to each side of a 95% interval."""
+        return float(stdtrit(self.units - 1, 0.975))
+
+    def limits(self, values: Floats) -> Limits:
+        """For coefficients at the optimum, or very near it."""
+        if self.profile:
+            return self.profile
+        errors = np.full_like(values, np.nan) if self.errors is None else self.errors
+        p_values = 2 * stdtr(self.units - 1, -np.abs(values / errors))
+        return Limits(values - self.quantile * errors, values + self.quantile * errors, p_values)
 
     @property
     def redundant(self) -> list[int]:

@@ -50,8 +50,8 @@ def draw_sample(table: Table, rows: Ints) -> Sample:
     outcomes = (labels == asked[:, None]).astype(np.float32)
     columns = {name: values[rows] for name, values in table.values.items()}
     worth, units = 1.0, labels.argsort(kind="stable").argsort()
-    if table.groups is not None:
-        groups = np.unique(table.groups[rows], return_inverse=True)[1]
+    if table.observations.groups is not None:
+        groups = np.unique(table.observations.groups[rows], return_inverse=True)[1]
         worth, units = _worth(columns, outcomes, groups), groups
     return Sample(columns, outcomes, count <= _MOST_QUESTIONS, worth, units)
 

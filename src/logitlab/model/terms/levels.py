@@ -98,7 +98,7 @@ class Levels(Input):
         return np.array([*ranks, np.nan])[values.codes]
 
     def grid(self, distribution: Distribution | None) -> Grid:
-        return Grid(pd.Categorical(self.levels), self.levels, self.rows)
+        return Grid(pd.Categorical(self.levels), self.levels, self.rows, reference=self.reference)
 
     def sql_value(self, cell: str, blanks: tuple[str, ...]) -> str:
         """The position of its level, or NULL if it is missing."""

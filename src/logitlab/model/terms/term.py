@@ -54,6 +54,7 @@ class Grid:
     labels: tuple[str, ...] = ()  # if they do not lie along an axis
     rows: tuple[int, ...] = ()  # of the training rows, at each label
     amounts: Floats | None = None  # without values: what each column of the block usually holds
+    reference: int = 0  # the label that the others are compared with
 
 
 class Term(ABC):

@@ -1,0 +1,145 @@
+"""The table for a paper: rows and events by level, with crude and adjusted odds ratios."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Floats, Ints
+from ..base.types import Columns, Tree
+from ..data.problem import Part, Problem
+from ..model.encoder import Encoder
+from ..model.fitted import Effect, Model, fitted_terms
+from ..model.terms.term import Coefficient, Grid, Input
+from ..training.values import Inference
+from .terms import modes_of
+
+_FIELDS = (
+    "class", "term", "level", "rows", "events", "crude", "crude_low", "crude_high",
+    "adjusted", "adjusted_low", "adjusted_high", "p_value", "note",
+)  # fmt: skip
+_READABLE_SPREADS = 0.1, 100  # between these, an odds ratio is given per unit
+
+
+def paper_table(model: Model, problem: Problem, inference: Inference) -> Columns:
+    """A row without a level stands for its whole term. Each class but the reference has its own."""
+    if not (inference.crude and inference.tests):
+        return {}
+    others = [label for label in range(len(model.classes)) if label != problem.reference_class]
+    records = [
+        {"class": model.classes[label], "term": name} | record
+        for output, label in enumerate(others)
+        for name in model.effects
+        for record in _Term(model, problem.final.train, inference, name, output, label).records()
+    ]
+    return {field: [record.get(field) for record in records] for field in _FIELDS}
+
+
+class _Term:
+    """One term's rows of the table, for one class against the reference."""
+
+    def __init__(
+        self, model: Model, train: Part, inference: Inference, name: str, output: int, label: int
+    ) -> None:
+        assert inference.tests is not None
+        self.model, self.name, self.output, self.train = model, name, output, train
+        self.is_event, self.tests = train.labels == label, inference.tests
+        self.fits = {"crude": inference.crude.get(name), "adjusted": inference}
+        self.terms = model.effects[name].encoder.terms
+
+    def records(self) -> Iterator[Tree]:
+        encoder = self.model.encoder
+        whole: Tree = {"p_value": self.tests.whole.get(self.name)}
+        if len(encoder.readers.get(self.name, ())) > 1:
+            whole["note"] = "in an interaction"
+        own = [row for term in self.terms if not term.only_drawn for row in term.coefficients()]
+        if self.name not in encoder.inputs:
+            yield whole
+            yield from ({"level": row.name} | self._ratios(row) for row in own)
+            return
+        line = encoder.inputs[self.name]
+        grid, rest = line.grid(None), own[len(line.coefficients()) :]
+        if grid.labels:
+            yield whole
+            yield from self._levels(line, grid)
+        elif any(term.bends for term in self.terms):
+            yield whole | self._counts() | {"note": "a curve"}
+            yield from self._quartiles()
+        else:
+            step = _step(own[0].spread or 1)
+            named = {"term": f"{self.name}, per {step:,.12g}"}
+            yield self._ratios(own[0], step) | self._counts() | whole | named
+        yield from ({"level": row.level} | self._ratios(row) for row in rest)
+
+    def _levels(self, line: Input, grid: Grid) -> Iterator[Tree]:
+        """A number of two values has one coefficient for its step, and a category one a level."""
+        rows = {row.level: row for row in line.coefficients()}
+        places = _level_of_each_row(line, grid, self.model.encoder, self.train)
+        for at, level in enumerate(grid.labels):
+            record = {"level": level} | self._counts(places == at)
+            if at == grid.reference:
+                yield record | {"note": "reference"}
+            elif level in rows:
+                yield record | self._ratios(rows[level])
+            else:
+                yield record | self._ratios(rows[""], rows[""].spread or 1)
+
+    def _counts(self, among: Any = True) -> Tree:
+        others, events = self.train.observations.count(among * (1 + self.is_event), 3)[1:].tolist()
+        return {"rows": others + events, "events": events}
+
+    def _ratios(self, row: Coefficient, step: float = 1) -> Tree:
+        record: Tree = {}
+        for title, fit in self.fits.items():
+            if fit is None:
+                continue
+            at = self.output, [own.product for own in fit.coefficients.rows].index(row.product)
+            low, high, p_values = fit.limits(fit.values)
+            record |= _odds(title, step * np.array([fit.values[at], low[at], high[at]]))
+            record["p_value"] = None if math.isnan(p_values[at]) else float(p_values[at])
+        return record
+
+    def _quartiles(self) -> Iterator[Tree]:
+        """A curve has no one odds ratio, so this gives that across the middle half of the rows."""
+        if not (distribution := self.model.training.distributions.get(self.name)):
+            return
+        shares = np.cumsum([0, *distribution.rows[:-1]]) / sum(distribution.rows[:-1])
+        ends = np.array([distribution.edges[np.abs(shares - q).argmin()] for q in (0.25, 0.75)])
+        record: Tree = {"level": f"{ends[1]:,.12g} against {ends[0]:,.12g}"}
+        for title, fit in self.fits.items():
+            if fit and self.name in fit.covariances:
+                encoder = self.model.encoder if title == "adjusted" else Encoder(self.terms)
+                fitted = fitted_terms(encoder, fit.weights)
+                effect = Effect.of([one for one in fitted if one.term.name == self.name])
+                value = np.diff(np.diff(effect.logits({self.name: ends}), axis=0))[0, 0]
+                modes = modes_of(effect, fit.covariances[self.name]).logits({self.name: ends})
+                half = fit.quantile * np.linalg.norm(np.diff(modes))
+                record |= _odds(title, np.array([value, value - half, value + half]))
+        if ends[0] < ends[1] and len(record) > 1:
+            yield record
+
+
+def _odds(title: str, log_odds: Floats) -> Tree:
+    """A coefficient without limits is not determined by the data, so it is not shown."""
+    with np.errstate(over="ignore"):
+        ratios = np.exp(log_odds)
+    names = title, f"{title}_low", f"{title}_high"
+    return dict(zip(names, ratios.tolist())) if np.isfinite(ratios).all() else {}
+
+
+def _step(spread: float) -> float:
+    lowest, highest = _READABLE_SPREADS
+    return 1 if lowest <= spread < highest else 10.0 ** math.floor(math.log10(spread))
+
+
+def _level_of_each_row(line: Input, grid: Grid, encoder: Encoder, train: Part) -> Ints:
+    """From how they were encoded; -1 for a row that was filled with something between two."""
+    design, levels = (
+        encoder.alone(line.name, train.design)[1],
+        line.encode({line.column: grid.values}),
+    )
+    if line.coded:
+        return np.argsort(levels)[design.codes[0]]
+    matches = design.dense[:, 0] == levels.T
+    return np.where(matches.any(axis=0), matches.argmax(axis=0), -1)
