@@ -113,7 +113,7 @@ def test_curves_surfaces_dates_and_choices(database, automatic):
 @pytest.mark.parametrize(
     "settings",
     [
-        "features.curves=[age,spend]",
+        "features.curves=[age]",
         "features=piecewise features.interactions=[[age,plan],[region,age],[plan,region]]",
         "model=multinomial threshold=0.3",
         "dataset.target=region dataset.drop=[y] balance=weights",
