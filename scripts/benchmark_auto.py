@@ -22,7 +22,7 @@ from sklearn.model_selection import StratifiedKFold
 import logitlab
 from logitlab.data.sources import Tables
 from logitlab.model.predictor import Predictor
-from logitlab.solver.rows import threads_over_rows
+from logitlab.solver.cores import threads_over_rows
 from logitlab.training.finalize import finalize
 from logitlab.training.fit import fit_trials
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .api import compose, load, train
     from .base.errors import LogitlabError
     from .solver.estimator import LogisticRegression
+    from .solver.path import lasso_path
     from .training.datamodule import DataModule
     from .training.losses import FocalLoss
     from .training.module import LogisticModule
@@ -21,6 +22,7 @@ __all__ = [
     "LogitlabError",
     "__version__",
     "compose",
+    "lasso_path",
     "load",
     "train",
 ]
@@ -33,6 +35,7 @@ _HOMES = {
     "LogisticRegression": ".solver.estimator",
     "LogitlabError": ".base.errors",
     "compose": ".api",
+    "lasso_path": ".solver.path",
     "load": ".api",
     "train": ".api",
 }

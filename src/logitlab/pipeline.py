@@ -12,7 +12,7 @@ from .data.problem import Problem
 from .evaluation.trial import evaluate
 from .jobs import Failed, Job, Outcome, Trained
 from .reporting.artifacts import held_out_predictions, trained_files
-from .solver.rows import threads_over_rows
+from .solver.cores import threads_over_rows
 from .training.bootstrap import refits
 from .training.finalize import finalize, finalize_held_out
 from .training.fit import fit_trials

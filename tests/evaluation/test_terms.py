@@ -42,11 +42,13 @@ def test_importance_freedom_and_bands_are_those_of_statsmodels(kind):
         importance = (own @ theirs.params[own.columns]).abs().mean()
         assert (row.importance, row.df) == pytest.approx((importance, own.shape[1]), abs=1e-5)
     ages, errors = trained.results.bands["age"]
-    np.testing.assert_allclose(errors, abs(ages - frame.age.mean()) * theirs.bse["age"], atol=1e-4)
+    np.testing.assert_allclose(
+        errors, 1.96 * abs(ages - frame.age.mean()) * theirs.bse["age"], atol=1e-4
+    )
     regions = design.filter(like="region").groupby(frame.region.to_numpy()).first()
     covariance = theirs.cov_params().loc[regions.columns, regions.columns]
     errors = np.sqrt(np.diag(regions @ covariance @ regions.T))
-    np.testing.assert_allclose(trained.results.bands["region"][1], errors, atol=1e-4)
+    np.testing.assert_allclose(trained.results.bands["region"][1], 1.96 * errors, atol=1e-4)
 
 
 def test_a_curves_band_covers_the_truth():
@@ -58,7 +60,7 @@ def test_a_curves_band_covers_the_truth():
         trained = evaluate("features=auto", "split.val=0", "split.test=0", data=frame)
         line, (grid, errors) = pictures(trained)["x"].curve.series[-1], trained.results.bands["x"]
         truth = np.sin(2 * np.array(grid)) - np.sin(2 * x).mean()
-        covered += list(abs(line.y - truth) < 1.96 * np.array(errors))
+        covered += list(abs(line.y - truth) < errors)
     assert 0.9 < np.mean(covered) < 0.999
 
 

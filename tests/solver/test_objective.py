@@ -1,24 +1,28 @@
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from logitlab.solver import rows as rows_module
-from logitlab.solver.curvature import ProductCurvature, hessian
+from logitlab.solver.cores import threads_over_rows
+from logitlab.solver.curvature import hessian
+from logitlab.solver.lbfgs import Diagonal
 from logitlab.solver.matrix import Matrix
 from logitlab.solver.objective import Binary, Multinomial, Objective
-from logitlab.solver.rows import Rows, threads_over_rows
+from logitlab.solver.rows import Rows
+from logitlab.solver.sparse import SparseMatrix
 
 
 @given(
     st.integers(0, 999),
     st.sampled_from([Binary(), Multinomial(2), Multinomial(4)]),
     st.booleans(),
-    st.booleans(),
+    st.sampled_from(["codes", "folded", "csr", "csc"]),
     st.booleans(),
 )
-def test_loss_gradient_and_curvature_equal_autograds(seed, family, weighted, folded, valued):
+def test_loss_gradient_and_curvature_equal_autograds(seed, family, weighted, layout, valued):
     rng, count = np.random.default_rng(seed), 700
     dense, codes = (
         rng.normal(size=(count, 3)),
@@ -33,10 +37,11 @@ def test_loss_gradient_and_curvature_equal_autograds(seed, family, weighted, fol
     )
     labels = torch.tensor(rng.integers(0, family.classes, count))
     row_weights = torch.tensor(rng.uniform(0, 2, count) if weighted else np.ones(count))
-    rows = Rows(
-        matrix.compact() if folded else matrix, labels.double(), row_weights if weighted else None
-    )
-    weights, vector = torch.tensor(rng.normal(size=(2, family.outputs, 11)))
+    if layout != "codes":
+        entries = scipy.sparse.csr_array(full[:, 1:].numpy())
+        matrix = matrix.compact() if layout == "folded" else SparseMatrix(entries.asformat(layout))
+    rows = Rows(matrix, labels.double(), row_weights if weighted else None)
+    weights = torch.tensor(rng.normal(size=(family.outputs, 11)))
 
     def smooth(w):
         logits = torch.nn.functional.pad(full @ w.T, (family.classes - family.outputs, 0))
@@ -47,12 +52,14 @@ def test_loss_gradient_and_curvature_equal_autograds(seed, family, weighted, fol
     expected = torch.autograd.functional.hessian(smooth, weights).reshape(weights.numel(), -1)
     with pytest.MonkeyPatch.context() as patch, threads_over_rows():
         patch.setitem(rows_module._CHUNK_CELLS, "cpu", 1)  # several chunks, on several threads
+        patch.setattr("logitlab.solver.sparse._WORTH_A_THREAD", 1)
         value, gradient = objective.evaluate(weights)
-        products = ProductCurvature(objective, rows, weights)
-        torch.testing.assert_close(products.times(vector.flatten()), expected @ vector.flatten())
+        diagonal = Diagonal(objective, weights)
     assert value == pytest.approx(float(smooth(weights) + 0.1 * weights[:, 1:].abs().sum()))
     torch.testing.assert_close(gradient, torch.func.grad(smooth)(weights))
-    torch.testing.assert_close(products.diagonal, expected.diagonal())
+    of_intercepts = expected.diagonal().view_as(weights)[:, :1]
+    uncentred = diagonal.spreads[:, 1:] + diagonal.means[:, 1:].square() * of_intercepts
+    torch.testing.assert_close(uncentred, expected.diagonal().view_as(weights)[:, 1:])
     torch.testing.assert_close(
         hessian(family, rows, weights) + objective.penalty.l2.flatten().diag(), expected
     )

@@ -13,6 +13,7 @@ from sklearn import metrics
 from logitlab.base.errors import LogitlabError
 from logitlab.data.splits import split_rows
 from logitlab.evaluation.paired import differences, in_common, unpack
+from logitlab.model.predictor import Predictor
 
 NOTHING_HELD_OUT = ("split.val=0", "split.test=0")
 
@@ -215,7 +216,7 @@ def test_counted_runs_can_be_compared(held_out):
     [
         ("weights", -1, "Row 8, column 'n': the weight is negative"),
         ("weights", np.nan, "Row 8, column 'n': the weight is missing"),
-        ("weights", "heavy", "Row 8, column 'n': 'heavy' is not a finite number"),
+        ("weights", "heavy", "Row 8, column 'n': the weight is not a number"),
         ("counts", 1.5, "Row 8, column 'n': the count is not a whole number"),
         ("counts", 1e16, "add up to over 10¹⁵"),
     ],
@@ -263,3 +264,15 @@ def test_a_level_with_few_counted_rows_is_no_identifier():
     towns = [f"town {letter}" for letter in "abcdefghijklmnopqrst"]
     frame = pd.DataFrame({"town": towns + towns[:15], "y": [0] * 20 + [1] * 15, "n": 40})
     assert list(table_for("dataset.counts=n", data=frame).features) == ["town"]
+
+
+def test_a_heavy_row_has_its_say_where_rows_are_thinned():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(30_000, 10))).add_prefix("x").assign(n=1)
+    frame["y"] = (rng.logistic(size=30_000) < frame.x0).astype(int)
+    frame.loc[1, ["x0", "y", "n"]] = 4, 1, 10**6
+    fitted = evaluate("dataset.counts=n", "dataset.positive=1", *NOTHING_HELD_OUT, data=frame)
+    risks = Predictor(fitted.model).predict_proba(frame)[:, 1]
+    own = terms_of(fitted).loc["x0"]
+    expected = own.coefficient * np.average(risks * (1 - risks), weights=frame.n)
+    assert own.marginal_effect == pytest.approx(expected, rel=0.02)

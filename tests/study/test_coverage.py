@@ -9,7 +9,7 @@ import logitlab
 from logitlab.base.observations import Observations
 from logitlab.evaluation.assessment import assess
 from logitlab.evaluation.scores import Scored
-from logitlab.solver.newton import solve
+from logitlab.solver.exact import solve
 from logitlab.training.inference import infer
 from logitlab.training.study import with_study
 from logitlab.training.values import Optimum

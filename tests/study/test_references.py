@@ -10,6 +10,8 @@ from patsy import dmatrix
 from scipy import stats
 
 from logitlab.base.errors import LogitlabError
+from logitlab.reporting.paper import paper_markdown
+from logitlab.reporting.report import report_html
 
 BIRTHWT = "y ~ age + lwt + C(race) + smoke + ht + ui"
 
@@ -181,7 +183,7 @@ def test_a_curve_equals_statsmodels_on_a_natural_spline_with_the_same_knots():
     design = dmatrix(curve, frame).design_info
     basis = np.asarray(dmatrix(design, {"age": ages}))[:, 1:]
     variances = np.einsum("ij,jk,ik->i", basis, peer.cov_params().loc[at, at], basis)
-    np.testing.assert_allclose(errors, np.sqrt(variances), atol=2e-4)
+    np.testing.assert_allclose(errors, 1.96 * np.sqrt(variances), atol=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -260,3 +262,69 @@ def test_a_study_drops_incomplete_rows_and_keeps_all_else_as_glm_does():
 def test_what_is_not_supported_is_refused_by_name(overrides, message):
     with pytest.raises(LogitlabError, match=message):
         study(birthwt(), *overrides.split())
+
+
+def test_a_level_without_events_leaves_the_rest_of_the_table():
+    frame = birthwt()
+    frame.loc[:6, ["race", "y"]] = "none", 0
+    fitted = study(frame)
+    table = paper_markdown(fitted.results).decode()
+    assert "| &emsp;none | 7 | 0 (0.0%) | not estimable | not estimable |" in table
+    assert "model.firth=true" in fitted.results.warnings[-1]
+    rest = smf.logit(BIRTHWT, frame[7:]).fit(disp=0)
+    assert terms_of(fitted).std_error["smoke"] == pytest.approx(rest.bse["smoke"], rel=1e-4)
+    assert "Separation" in report_html(fitted.results, fitted.model, "name", "id").decode()
+
+
+def test_an_empty_cell_costs_its_own_term_and_not_a_main_effect():
+    frame = r_data("datasets", "Titanic").rename(columns={"Survived": "y"})
+    fitted = study(
+        frame, "dataset.counts=Freq", "features.interactions=[[Class,Age]]", "model.firth=true"
+    )
+    terms = terms_of(fitted)
+    assert list(terms.index[terms.note == "redundant"]) == ["Class=Crew × Age=Child"]
+    crew = terms.loc["Class=Crew"]  # as brglm2 gives it
+    assert (crew.coefficient, crew.std_error) == pytest.approx((-0.8176, 0.1588), abs=1e-4)
+    assert whole_terms_of(fitted).df["Class × Age"] == 2
+
+
+def test_columns_that_stand_in_for_each_other_have_no_test():
+    frame = birthwt().assign(total=lambda f: f.age + f.lwt)
+    fitted = study(frame)
+    terms = whole_terms_of(fitted)
+    assert list(terms.index[terms.p_value.isna()]) == ["age", "lwt", "total"]
+    assert (
+        np.isnan(terms.marginal_effect["total"]) and "We left out total" in fitted.results.methods
+    )
+
+
+def test_a_column_in_other_units_is_a_column_like_any_other():
+    frame = birthwt().assign(kg=lambda f: (f.lwt / 2.2046).round(1))
+    peer = smf.logit(f"{BIRTHWT} + kg", frame).fit(disp=0)
+    assert whole_terms_of(fitted := study(frame)).p_value.notna().all()
+    assert terms_of(fitted).std_error["kg"] == pytest.approx(peer.bse["kg"], rel=1e-5)
+
+
+def test_a_level_of_one_group_gets_no_robust_interval():
+    frame = bacteria().astype({"trt": str})
+    frame.loc[frame.ID == "X07", "trt"] = "odd"
+    terms = terms_of(fitted := study(frame, "split.group=ID"))
+    assert list(terms.index[terms.note == "rests on one group"]) == ["trt=odd"]
+    assert list(terms.index[terms.std_error.isna()]) == ["trt=drug", "trt=odd"]
+    assert np.isnan(whole_terms_of(fitted).p_value["trt"])
+
+
+def test_a_curves_odds_ratio_is_between_values_that_occur():
+    frame = r_data("datasets", "infert").rename(columns={"case": "y"})[["y", "spontaneous"]]
+    paper = pd.DataFrame(study(frame, "features.curves=[spontaneous]").results.paper).iloc[1]
+    peer = smf.logit("y ~ C(spontaneous)", frame).fit(disp=0)  # three values, and three weights
+    expected = np.exp([peer.params.iloc[1], *peer.conf_int().iloc[1]])
+    assert paper.level == "1 against 0"
+    assert list(paper[["adjusted", "adjusted_low", "adjusted_high"]]) == pytest.approx(expected)
+
+
+def test_a_column_times_itself_is_its_square():
+    fitted = study(frame := birthwt(), "features.interactions=[[age,age]]")
+    peer = smf.logit(f"{BIRTHWT} + I(age ** 2)", frame).fit(disp=0)
+    assert terms_of(fitted).coefficient["age × age"] == pytest.approx(peer.params.iloc[-1])
+    assert "age × age" in report_html(fitted.results, fitted.model, "name", "id").decode()

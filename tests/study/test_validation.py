@@ -124,6 +124,9 @@ def test_evaluate_takes_counts_and_groups_as_training_did():
     model = predictor_for(STUDY, "dataset.counts=Freq", data=table)
     assert validated(model, later).metrics == pytest.approx(validated(model, people).metrics)
 
+    assert not [note for note in validated(model, table).notes if "rift" in note]
+    assert validated(model, later).notes[:-1] == validated(model, people).notes
+
     uncounted = predictor_for(STUDY, data=people)
     with pytest.raises(LogitlabError, match="cross-table.*--counts=Freq"):
         validated(uncounted, table)

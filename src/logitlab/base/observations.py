@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Floats, Ints
+from .batching import thinned
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,19 @@ class Observations:
     def count(self, codes: Any, length: int = 0) -> Ints:
         """The observations at each code, whatever their sample weights."""
         return np.bincount(codes, self.counts, length).astype(np.int64, copy=False)
+
+    def thinned(self, most: int) -> tuple[Ints | slice, "Observations"]:
+        """At most so many rows, evenly spaced by mass; and those, weighted to stand for all."""
+        if self.mass is None or len(self) <= most:
+            return (at := thinned(len(self), most)), self.take(at)
+        marks = (np.arange(most) + 0.5) * (self.size / most)
+        picked, times = np.unique(self.mass.cumsum().searchsorted(marks), return_counts=True)
+        return picked, Observations(self.rows[picked], times)
+
+    @property
+    def times(self) -> Ints:
+        """How often each row was observed."""
+        return np.ones(len(self), np.int64) if self.counts is None else self.counts
 
     def repeated(self, most: int) -> Ints:
         """Each row as often as it was observed. Beyond about `most` in all, in that proportion."""

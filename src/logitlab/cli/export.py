@@ -35,15 +35,19 @@ def run(arguments: Sequence[str]) -> None:
     # In today's format, which holds no pooled level.
     files[MODEL_JSON.name] = MODEL_JSON.write(model := MODEL_JSON.read(files[MODEL_JSON.name]))
     results = RESULTS_JSON.read(read_file(store, trained.id, RESULTS_JSON.name))
+    lacking = []
     if results.terms:
         files[TERMS_CSV] = read_file(store, trained.id, TERMS_CSV)
     if results.paper:
         files[PAPER_MD] = paper_markdown(results)
-    lacking = []
+    elif trained.params.get("experiment") == "study":
+        lacking.append(
+            f"There is no {PAPER_MD}, which needs p-values and at most 300 coefficients."
+        )
     try:
         files[MODEL_SQL] = model_sql(model).encode()
     except Inexpressible as terms:
-        lacking = [f"There is no {MODEL_SQL}, since SQL cannot express {terms}."]
+        lacking.append(f"There is no {MODEL_SQL}, since SQL cannot express {terms}.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
         draft = Path(scratch, "model")

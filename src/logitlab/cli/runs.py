@@ -15,7 +15,7 @@ from ..runs.summary import ranking_lines
 from ..tracking import reading
 from ..tracking.browsing import mark_all_dead_runs
 from ..tracking.store import Store, locate
-from ..tracking.tags import ERROR, EVALUATIONS
+from ..tracking.tags import ERROR
 from .options import parser_for, positive
 
 _METRIC = re.compile(r"^metrics\.(.+)\._target_$")
@@ -33,7 +33,9 @@ def run(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--top", type=positive, default=20, metavar="N", help="rows for each data set (default: 20)"
     )
-    parser.add_argument("--evaluations", action="store_true", help="list only those")
+    parser.add_argument(
+        "--evaluations", action="store_true", help="list only those, of any experiment"
+    )
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args(arguments)
 
@@ -47,7 +49,9 @@ def run(arguments: Sequence[str]) -> None:
     else:
         experiment = _experiment_id(store, options.experiment)
         runs = reading.trials_in(store, experiment)
-        evaluations = reading.evaluations_in(store, experiment, options.top)
+        everywhere = options.evaluations and not options.experiment
+        searched = list(reading.experiments(store).values()) if everywhere else [experiment]
+        evaluations = reading.evaluations_in(store, searched, options.top)
     # A failed trial counts against its setting; a run that was stopped or not stored does not.
     runs = [run for run in runs if run.status == "FINISHED" or ERROR in run.tags]
     own = {name for run in runs for key in run.params for name in _METRIC.findall(key)}
@@ -81,11 +85,9 @@ def _brief(rankings: Sequence[Ranking]) -> list[Ranking]:
 
 
 def _experiment_id(store: Store, name: str | None) -> str:
-    experiments = reading.experiments(store)
-    if name is None and experiments.keys() - {"Default"} == {EVALUATIONS}:
-        name = EVALUATIONS
     if name is None:
-        return reading.find_run(store, "latest").experiment_id
+        return reading.last_finished(store, ("run", "sweep", "evaluation")).experiment_id
+    experiments = reading.experiments(store)
     if name not in experiments:
         raise LogitlabError(f"There is no experiment {name!r}. {suggest(name, experiments)}")
     return experiments[name]

@@ -38,7 +38,7 @@ def dealt(ends: Ints, hand: int, hands: int) -> Ints:
 
 def dealt_in_turn(some: Observations, labels: Ints, hands: int) -> Iterator[Ints]:
     """The observations of each row that each hand gets: stratified, or else whole groups."""
-    counts = np.ones(len(some), int) if some.counts is None else some.counts
+    counts = some.times
     order = labels.argsort(kind="stable")
     for hand in range(hands):
         if some.group_numbers is None:
@@ -50,7 +50,7 @@ def dealt_in_turn(some: Observations, labels: Ints, hands: int) -> Iterator[Ints
 def bootstrap_draw(some: Observations, seed: int, number: int) -> Observations:
     """As many observations, or else groups, drawn with replacement."""
     rng = np.random.default_rng([seed, number])
-    counts = np.ones(len(some), int) if some.counts is None else some.counts
+    counts = some.times
     if some.group_numbers is None:
         return _recounted(some, rng.multinomial(some.size, counts / some.size))
     times = np.bincount(rng.integers(some.units, size=some.units), minlength=some.units)

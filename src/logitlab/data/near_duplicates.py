@@ -12,6 +12,7 @@ from ..model.terms.number import Number
 from ..model.terms.term import ByColumn
 
 _CORRELATION = 0.9999  # beyond this, the default penalty leaves next to nothing of a difference
+_WITHOUT_PENALTY = 1 - 1e-8  # then only rounding threatens it
 _SCREEN, _SAMPLE_ROWS = 0.995, 500
 _MOST_COLUMNS = 3_000
 _ROWS_A_COLUMN = 10  # with fewer, the penalty is all that keeps the fit from noise
@@ -20,7 +21,7 @@ _LEAST_REACH = 20  # standard deviations of the difference
 
 
 def find_differences(
-    lines: Sequence[Number], columns: ByColumn, rows: Ints
+    lines: Sequence[Number], columns: ByColumn, rows: Ints, penalised: bool
 ) -> dict[str, Difference]:
     """By the column whose own line each replaces."""
     lines = [line for line in lines if not line.two_values]
@@ -42,7 +43,9 @@ def find_differences(
         is_base = any(base is taken.base for taken in found.values())
         if np.isnan(other).sum() > np.isnan(own).sum() and not is_base:  # keep the fuller whole
             line, base, own, other = base, line, other, own
-        if difference := _fit(line, base, own, other):
+        if difference := _fit(
+            line, base, own, other, _CORRELATION if penalised else _WITHOUT_PENALTY
+        ):
             found[line.column] = difference
     return found
 
@@ -54,7 +57,9 @@ def _correlations(columns: Floats) -> Floats:
     return values @ values.T / np.sqrt(squares * squares.T).clip(1e-300)
 
 
-def _fit(line: Number, base: Number, own: Floats, other: Floats) -> Difference | None:
+def _fit(
+    line: Number, base: Number, own: Floats, other: Floats, correlation: float
+) -> Difference | None:
     both = ~np.isnan(own + other)
     lost = (~both & ~np.isnan(own)).mean()  # rows whose own value would go unused
     own, other = own[both], other[both]
@@ -64,7 +69,7 @@ def _fit(line: Number, base: Number, own: Floats, other: Floats) -> Difference |
     rest = own - slope * other
     # Where only rounding is left, the column is an exact copy, which the fit names as redundant.
     rounding = ROUNDING * max(np.abs(own).max(), abs(slope) * np.abs(other).max())
-    if not rounding < (scale := float(rest.std())) < own.std() * math.sqrt(1 - _CORRELATION**2):
+    if not rounding < (scale := float(rest.std())) < own.std() * math.sqrt(1 - correlation**2):
         return None
     reach = max(_LEAST_REACH, float(np.abs(rest - rest.mean()).max()) / scale * 1.01)
     return Difference(line, base, slope, float(rest.mean()), scale, reach)

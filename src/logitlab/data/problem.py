@@ -30,7 +30,7 @@ from .splits import absent_classes, split_rows
 from .terms import curved_columns, fit_terms
 
 _DRAWN_POINTS = 400
-_EXAMPLE_CELLS, _FOR_A_STUDY, _FEWEST_EXAMPLES = 200_000, 25, 200
+_PROBED_CELLS, _FOR_A_STUDY, _FEWEST_PROBES = 200_000, 25, 200
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,12 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Examples:
+class Probes:
     """Training rows as they were read, to ask what a change in a column would do."""
 
     columns: ByColumn
-    at: slice  # among the training rows
+    at: Ints | slice  # among the training rows
+    observations: Observations
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Problem:
     derived: tuple[Derived, ...]
     source_rows: Ints  # each row's position in the source
     points: Columns  # some training rows, where one or two numeric columns can be drawn
-    examples: Examples
+    probes: Probes
     subgroups: dict[str, pd.Categorical]  # of all rows
 
     def folds(self) -> Iterator[Fold]:
@@ -126,7 +127,7 @@ def prepare(table: Table, config: Config) -> Problem:
         derived=tuple(made for name, made in table.derived.items() if name in final.encoder.inputs),
         source_rows=table.source_rows,
         points=_points(table, final.encoder, partition.train.repeated(_DRAWN_POINTS)),
-        examples=_examples(table, final.encoder, partition.train.rows, config),
+        probes=_probes(table, final.encoder, partition.train, config),
         subgroups=table.subgroups,
     )
 
@@ -174,10 +175,10 @@ def _redrawn(table: Table, config: Config, train: Observations, number: int) -> 
     return _fold(table, config, drawn, train)
 
 
-def _examples(table: Table, encoder: Encoder, rows: Ints, config: Config) -> Examples:
-    cells = _EXAMPLE_CELLS * (1 if config.model.penalised else _FOR_A_STUDY)
-    at = thinned(len(rows), max(_FEWEST_EXAMPLES, cells // len(encoder.inputs)))
-    return Examples({name: table.values[name][rows[at]] for name in encoder.inputs}, at)
+def _probes(table: Table, encoder: Encoder, train: Observations, config: Config) -> Probes:
+    cells = _PROBED_CELLS * (1 if config.model.penalised else _FOR_A_STUDY)
+    at, some = train.thinned(max(_FEWEST_PROBES, cells // len(encoder.inputs)))
+    return Probes({name: table.values[name][some.rows] for name in encoder.inputs}, at, some)
 
 
 def _points(table: Table, encoder: Encoder, rows: Ints) -> Columns:

@@ -73,7 +73,9 @@ def _number_terms(table: Table, some: Observations, config: Config) -> Iterator[
     lines = list(filter(None, found))
     straight = [line for line in lines if line.column not in table.derived]
     straight = [line for line in straight if line.column not in curved]
-    differences = find_differences(straight, columns, some.repeated(_MOST_REPEATED))
+    differences = find_differences(
+        straight, columns, some.repeated(_MOST_REPEATED), config.model.penalised
+    )
     bent = set(curved or table.habits).difference(differences)
     for line in lines:
         values = columns[line.column][some.rows]

@@ -56,6 +56,7 @@ def assess(
         calibration=calibration_curve(scored),
         lift=_lift(ranking) if ranking else {},
         events=calibration.events,
+        is_weighted=scored.observations.sample_weights is not None,
         decision_curve=decision_curve(ranking) if ranking else {},
         subgroups=_by_subgroup(rows, scored, subgroups or {}),
     )

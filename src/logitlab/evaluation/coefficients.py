@@ -39,13 +39,15 @@ def coefficients_of(
     exact = is_likeliest and problem.filled_share <= MOST_FILLED
     blank = np.full_like(values, np.nan)
     low, high, p_values = (blank, blank, blank) if refusal else inference.limits(values)
-    wald = inference.errors if exact and inference.errors is not None else blank
+    std_errors = inference.errors if exact and inference.errors is not None else blank
     spreads = np.array([term.spread or np.nan for term in terms])
 
     remarks = ["reference level" if term.is_reference else "" for term in terms]
     curved = {term.name for term in model.encoder.terms if term.bends and term.only_drawn}
     for at in (at for at, term in enumerate(terms) if term.name in curved):
         remarks[at] = "the straight part of a curve"
+    for term in inference.in_one_group:
+        remarks[term] = "rests on one group"
     for term in inference.redundant:
         remarks[term] = "redundant"
     for term in () if inference.separated is None else inference.separated:
@@ -53,8 +55,8 @@ def coefficients_of(
     with np.errstate(over="ignore"):
         numbers = {
             "coefficient": values,
-            "std_error": wald,
-            "z": values / wald,
+            "std_error": std_errors,
+            "z": values / std_errors,
             "p_value": p_values if exact else blank,
             "ci_low": low,
             "ci_high": high,
@@ -64,7 +66,12 @@ def coefficients_of(
             "odds_ratio_per_sd": np.exp(values * spreads),
         }
     kind = interval_kind(inference, problem) if exact else "approximate"
-    changes = [_marginal_effect(effects.get(term.column, {}), term) for term in terms]
+    changes = [
+        None
+        if remark in ("redundant", "separation")
+        else _marginal_effect(effects.get(term.column, {}), term)
+        for term, remark in zip(terms, remarks)
+    ]
     table: Columns = {
         "term": [term.name for term in terms] * len(others),
         **{name: _cells(column) for name, column in numbers.items()},
@@ -78,8 +85,9 @@ def coefficients_of(
         "marginal_effect": changes * len(others),
     }
     statistics = {}
-    if is_likeliest and redundancy and training.best_objective is not None:
-        loss = training.curves["train/loss"][training.epoch - 1]
+    if is_likeliest and redundancy:
+        has_optimum = training.best_objective is not None
+        loss = training.curves["train/loss"][training.epoch - 1] if has_optimum else None
         statistics = _fit_statistics(loss, problem, len(redundancy.kept) * len(others))
     return Coefficients(table, refusal or _meaning(config, problem, inference), statistics)
 
@@ -138,6 +146,7 @@ def _why_no_intervals(
     config: Config, problem: Problem, converged: bool, values: Floats, inference: Inference
 ) -> str:
     at_optimum = converged and is_at_optimum(values, inference)
+    has_none = inference.errors is not None and np.isnan(inference.errors).all()
     is_chosen, some = config.features.kind == "auto", problem.final.train.observations
     is_grouped = some.groups is not None
     reasons = [
@@ -148,20 +157,20 @@ def _why_no_intervals(
         (is_grouped and config.model.firth, "Firth's need independent rows, and these repeat"),
         (is_grouped and some.units < FEWEST_GROUPS, f"robust errors need {FEWEST_GROUPS} groups"),
         (inference.errors is None, "the model has too many weights"),
-        (inference.separated is not None and not at_optimum, "no optimum exists"),
+        (inference.separated is not None and (has_none or not at_optimum), "no optimum exists"),
         (not at_optimum, "the fit is not exactly at the optimum, which optimizer=newton finds"),
     ]
     return next((f"There are no intervals: {why}." for applies, why in reasons if applies), "")
 
 
-def _fit_statistics(loss: float, problem: Problem, parameters: int) -> dict[str, float]:
+def _fit_statistics(loss: float | None, problem: Problem, parameters: int) -> dict[str, float]:
     some, labels = problem.final.train.observations, problem.final.train.labels
     slopes = max(1, parameters - len(problem.facts.classes) + 1)
     statistics = {
         "parameters": slopes,
         "events_per_parameter": int(some.count(labels).min()) / slopes,
     }
-    if some.sample_weights is not None:  # a weighted loss is no likelihood
+    if loss is None or some.sample_weights is not None:  # a weighted loss is no likelihood
         return statistics
     sizes, deviance = some.total(labels), 2 * some.size * loss
     null_deviance = -2 * float(sizes @ np.log(sizes / some.size))

@@ -65,7 +65,7 @@ def evaluate_frozen(
 ) -> FrozenEvaluation:
     model, tally, digest = predictor.model, Tally(), hashlib.sha256()
     chunks, kept, complete = [], [], []
-    for cells, values, logits in predictor.read(source, reading, tally):
+    for cells, values, logits in predictor.read(source, reading, tally, labelling.counts):
         limits.check_memory(40 * tally.rows * len(model.classes), "Evaluating all rows at once")
         target = find_target(labelling.target or model.target, cells.names, "--target")
         described, subgroups = _describing_columns(model, labelling, cells.names)

@@ -21,13 +21,13 @@ def marginal_effects(model: Model, problem: Problem) -> Effects:
     """For two classes. Each goes through all terms that hold the column, its pairs too."""
     if len(model.classes) > 2:
         return {}
-    train, examples = problem.final.train, problem.examples
-    logits = model.logits(train.design.take(examples.at))
-    log_odds, some = logits[1] - logits[0], train.observations.take(examples.at)
+    train, probes = problem.final.train, problem.probes
+    logits = model.logits(train.design.take(probes.at))
+    log_odds, some = logits[1] - logits[0], probes.observations
     slopes = expit(log_odds) * expit(-log_odds)
     found = {}
     for column, term in model.encoder.inputs.items():
-        grid, values = term.grid(model.training.distributions.get(column)), examples.columns[column]
+        grid, values = term.grid(model.training.distributions.get(column)), probes.columns[column]
         contribution = _contribution(model, column, problem)
         if not grid.labels:
             found[column] = _derivative(term, values, contribution, slopes, some)
@@ -40,7 +40,7 @@ def marginal_effects(model: Model, problem: Problem) -> Effects:
 def _contribution(model: Model, column: str, problem: Problem) -> Callable[[Any], Floats]:
     """What the terms that hold this column add to the log odds, given other values for it."""
     effects = [model.effects[name] for name in model.encoder.readers[column]]
-    others = {name: problem.examples.columns[name] for e in effects for name in e.encoder.inputs}
+    others = {name: problem.probes.columns[name] for e in effects for name in e.encoder.inputs}
     size = len(others[column])
 
     def contribution(values: Any) -> Floats:

@@ -71,7 +71,7 @@ def _terms(model: Model, config: Config, problem: Problem) -> Iterator[str]:
         return
     if config.features.pieces and (bent := [term.name for term in terms if term.only_drawn]):
         yield f"We fitted piecewise-linear curves, knotted at quantiles, for {listing(bent, 40)}."
-    if pairs := [term.name for term in terms if len(term.axes) == 2]:
+    if pairs := [term.name for term in terms if len(term.inputs) == 2 and term.axes]:
         yield f"The model includes the interaction of {listing(pairs, 40)}."
 
 
@@ -87,6 +87,7 @@ def _fit(
         how = f"minimising the loss of {config.loss.target_ or config.model.target_}"
     else:
         how = "Firth's penalised likelihood" if config.model.firth else "maximum likelihood"
+        how = f"penalised {how}" if penalties else how
     if penalties:
         how += f", with {penalties} on the mean loss over standardised columns"
     optimizer = "Newton's method" if config.optimizer.exact else config.choices.get("optimizer")
@@ -101,8 +102,8 @@ def _fit(
 
 
 def _uncertainty(inference: Inference, coefficients: Coefficients) -> Iterator[str]:
-    if not any(coefficients.table["interval"]):
-        return
+    if redundant := [inference.coefficients.rows[row].name for row in inference.redundant]:
+        yield f"We left out {listing(redundant)}, which the other terms determine."
     yield _without_advice(coefficients.note)
     if inference.tests and coefficients.is_tested:
         also = ", and each curve against a straight line," if inference.tests.nonlinear else ""

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Floats, Ints
+from ..base.arrays import Floats
+from ..base.observations import Ranked
 from ..base.types import Columns, Tree
-from ..data.problem import Part, Problem
+from ..data.problem import Problem
 from ..model.encoder import Encoder
 from ..model.fitted import Effect, Model, fitted_terms
 from ..model.terms.term import Coefficient, Grid, Input
@@ -19,6 +20,7 @@ _FIELDS = (
     "class", "term", "level", "rows", "events", "crude", "crude_low", "crude_high",
     "adjusted", "adjusted_low", "adjusted_high", "p_value", "note",
 )  # fmt: skip
+CURVED, INTERACTING, REFERENCE = "a curve", "in an interaction", "reference"  # notes
 _READABLE_SPREADS = 0.1, 100  # between these, an odds ratio is given per unit
 
 
@@ -31,7 +33,7 @@ def paper_table(model: Model, problem: Problem, inference: Inference) -> Columns
         {"class": model.classes[label], "term": name} | record
         for output, label in enumerate(others)
         for name in model.effects
-        for record in _Term(model, problem.final.train, inference, name, output, label).records()
+        for record in _Term(model, problem, inference, name, output, label).records()
     ]
     return {field: [record.get(field) for record in records] for field in _FIELDS}
 
@@ -40,19 +42,27 @@ class _Term:
     """One term's rows of the table, for one class against the reference."""
 
     def __init__(
-        self, model: Model, train: Part, inference: Inference, name: str, output: int, label: int
+        self,
+        model: Model,
+        problem: Problem,
+        inference: Inference,
+        name: str,
+        output: int,
+        label: int,
     ) -> None:
         assert inference.tests is not None
-        self.model, self.name, self.output, self.train = model, name, output, train
-        self.is_event, self.tests = train.labels == label, inference.tests
+        self.model, self.name, self.output = model, name, output
+        self.train, self.probes = problem.final.train, problem.probes
+        self.is_event, self.tests = self.train.labels == label, inference.tests
         self.fits = {"crude": inference.crude.get(name), "adjusted": inference}
         self.terms = model.effects[name].encoder.terms
 
     def records(self) -> Iterator[Tree]:
         encoder = self.model.encoder
         whole: Tree = {"p_value": self.tests.whole.get(self.name)}
-        if len(encoder.readers.get(self.name, ())) > 1:
-            whole["note"] = "in an interaction"
+        others = (name for name in encoder.readers.get(self.name, ()) if name != self.name)
+        if any(self.model.effects[name].axes for name in others):
+            whole["note"] = INTERACTING
         own = [row for term in self.terms if not term.only_drawn for row in term.coefficients()]
         if self.name not in encoder.inputs:
             yield whole
@@ -64,7 +74,7 @@ class _Term:
             yield whole
             yield from self._levels(line, grid)
         elif any(term.bends for term in self.terms):
-            yield whole | self._counts() | {"note": "a curve"}
+            yield whole | self._counts() | {"note": CURVED}
             yield from self._quartiles()
         else:
             step = _step(own[0].spread or 1)
@@ -75,11 +85,11 @@ class _Term:
     def _levels(self, line: Input, grid: Grid) -> Iterator[Tree]:
         """A number of two values has one coefficient for its step, and a category one a level."""
         rows = {row.level: row for row in line.coefficients()}
-        places = _level_of_each_row(line, grid, self.model.encoder, self.train)
+        places = self.model.encoder.levels_in(self.name, self.train.design)
         for at, level in enumerate(grid.labels):
             record = {"level": level} | self._counts(places == at)
             if at == grid.reference:
-                yield record | {"note": "reference"}
+                yield record | {"note": REFERENCE}
             elif level in rows:
                 yield record | self._ratios(rows[level])
             else:
@@ -101,11 +111,13 @@ class _Term:
         return record
 
     def _quartiles(self) -> Iterator[Tree]:
-        """A curve has no one odds ratio, so this gives that across the middle half of the rows."""
-        if not (distribution := self.model.training.distributions.get(self.name)):
+        """A curve has no one odds ratio, so this gives that between two quantiles."""
+        values = self.model.encoder.inputs[self.name].ranks(self.probes.columns)
+        assert values is not None
+        ranked = Ranked(values, self.probes.observations)
+        pairs = (ranked.nearest([tail, 1 - tail]) for tail in (0.25, 0.1, 0.05, 0.01))
+        if (ends := next((pair for pair in pairs if pair[0] < pair[1]), None)) is None:
             return
-        shares = np.cumsum([0, *distribution.rows[:-1]]) / sum(distribution.rows[:-1])
-        ends = np.array([distribution.edges[np.abs(shares - q).argmin()] for q in (0.25, 0.75)])
         record: Tree = {"level": f"{ends[1]:,.12g} against {ends[0]:,.12g}"}
         for title, fit in self.fits.items():
             if fit and self.name in fit.covariances:
@@ -116,7 +128,7 @@ class _Term:
                 modes = modes_of(effect, fit.covariances[self.name]).logits({self.name: ends})
                 half = fit.quantile * np.linalg.norm(np.diff(modes))
                 record |= _odds(title, np.array([value, value - half, value + half]))
-        if ends[0] < ends[1] and len(record) > 1:
+        if len(record) > 1:
             yield record
 
 
@@ -131,15 +143,3 @@ def _odds(title: str, log_odds: Floats) -> Tree:
 def _step(spread: float) -> float:
     lowest, highest = _READABLE_SPREADS
     return 1 if lowest <= spread < highest else 10.0 ** math.floor(math.log10(spread))
-
-
-def _level_of_each_row(line: Input, grid: Grid, encoder: Encoder, train: Part) -> Ints:
-    """From how they were encoded; -1 for a row that was filled with something between two."""
-    design, levels = (
-        encoder.alone(line.name, train.design)[1],
-        line.encode({line.column: grid.values}),
-    )
-    if line.coded:
-        return np.argsort(levels)[design.codes[0]]
-    matches = design.dense[:, 0] == levels.T
-    return np.where(matches.any(axis=0), matches.argmax(axis=0), -1)

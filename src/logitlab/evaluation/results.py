@@ -47,6 +47,7 @@ class Assessment:
     calibration: Line
     lift: Columns
     events: tuple[float, float] | None = None  # observed and expected, on rows that did not train
+    is_weighted: bool = False
     decision_curve: Columns = field(default_factory=dict)
     subgroups: Columns = field(default_factory=dict)
 
@@ -85,7 +86,7 @@ class Results:
     points: Columns  # some training rows, where one or two numeric columns can be drawn
     minimised: tuple[str, ...] = ()  # the user's metrics of which less is better
     terms: Columns = field(default_factory=dict)  # as in terms.csv
-    bands: dict[str, Line] = field(default_factory=dict)  # standard errors along an effect
+    bands: dict[str, Line] = field(default_factory=dict)  # half the 95% interval along an effect
     paper: Columns = field(default_factory=dict)  # crude and adjusted odds ratios, by level
     methods: str = ""
 

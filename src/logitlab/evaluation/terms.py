@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..base.arrays import Floats
-from ..base.batching import thinned
 from ..base.types import Columns
 from ..data.problem import Part
 from ..model.fitted import Effect, FittedTerm, Model, against_the_rest
@@ -24,7 +23,8 @@ def term_table(
     freedoms: list[float | None] = [None] * len(names)
     if (each := inference.freedoms) is not None:
         freedoms = [round(float(each[model.encoder.places[name]].sum()), 2) for name in names]
-    strongest = [_strongest(model, name, effects.get(name, {})) for name in names]
+    idle = {name for name, df in zip(names, freedoms) if df == 0}  # being redundant
+    strongest = [_strongest(model, n, {} if n in idle else effects.get(n, {})) for n in names]
     return {
         "term": names,
         "importance": [round(importances[name], 6) for name in names],
@@ -50,7 +50,8 @@ def _strongest(model: Model, column: str, effects: dict[str, float]) -> tuple[fl
 def _importances(model: Model, train: Part) -> dict[str, float]:
     """The mean size of a row's contribution."""
     rows = min(_MEASURED_ROWS, max(200, _MEASURED_CELLS // (1 + train.design.dense.shape[1])))
-    design, some = train.design.take(at := thinned(len(train), rows)), train.observations.take(at)
+    at, some = train.observations.thinned(rows)
+    design = train.design.take(at)
     first_level, coded = 1 + design.dense.shape[1], design.sparse_levels()
     importances = {}
     for name, places in model.encoder.places.items():
@@ -71,13 +72,13 @@ def drawn_terms(terms: Columns) -> list[str]:
 
 
 def bands(model: Model, terms: Columns, inference: Inference) -> dict[str, Line]:
-    """Each drawn effect's standard errors along its axis, where levels stand at 0, 1, 2..."""
+    """Half of each drawn effect's 95% interval along its axis, where levels stand at 0, 1, 2..."""
     found = {}
     for name in drawn_terms(terms):
         if name in inference.covariances and len((effect := model.effects[name]).axes) == 1:
             grid = effect.grid(model.training.distributions)
             modes = modes_of(effect, inference.covariances[name])
-            errors = np.linalg.norm(modes.logits_along(grid), axis=0) * inference.quantile / 1.96
+            errors = np.linalg.norm(modes.logits_along(grid), axis=0) * inference.quantile
             along = np.arange(len(errors), dtype=float) if grid.labels else grid.values
             found[name] = along.tolist(), errors.round(4).tolist()
     return found

@@ -58,7 +58,8 @@ def calibration_sentences(assessment: Assessment, even_if_fine: bool = False) ->
 def _events_phrase(assessment: Assessment) -> str:
     observed, expected = assessment.events or (0, 0)
     shown = f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
-    return f"{counted(round(observed), 'event')} where {shown} were expected"
+    events = counted(round(observed), "weighted event" if assessment.is_weighted else "event")
+    return f"{events} where {shown} were expected"
 
 
 def bootstrap_sentence(corrected: dict[str, float], wanted: int) -> str:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..base.arrays import Floats, Ints
+from ..base.observations import Observations
 from ..base.wording import listing
 from .fitted import Model
 from .terms.term import ByColumn
@@ -28,18 +29,22 @@ class Drift:
             if name in model.encoder.inputs and name not in moving
         }
 
-    def add(self, rows: ByColumn, probabilities: Floats) -> None:
-        self.rows += probabilities.shape[1]
-        if (count := probabilities.shape[1]) > _COUNTED_ROWS:
-            picked = np.random.default_rng(0).choice(count, _COUNTED_ROWS, replace=False)
-            rows, count = {name: values[picked] for name, values in rows.items()}, _COUNTED_ROWS
+    def add(self, rows: ByColumn, probabilities: Floats, counts: Ints | None = None) -> None:
+        """`counts` say how often each row was observed."""
+        some = Observations(np.arange(probabilities.shape[1]), counts)
+        if not some.size:
+            return
+        self.rows += some.size
+        self.probabilities += some.mean(probabilities) * some.size
+        if len(picked := some.repeated(_COUNTED_ROWS)) > _COUNTED_ROWS:
+            picked = np.random.default_rng(0).choice(picked, _COUNTED_ROWS, replace=False)
+        rows, count = {name: values[picked] for name, values in rows.items()}, len(picked)
         inputs, compared = self.model.encoder.inputs, np.ones(count, bool)
         for term in inputs.values() if self.model.training.only_complete else ():
             compared &= ~term.is_missing(rows)
-        self.probabilities += probabilities.sum(axis=1)
-        for name, counts in self.counts.items():
+        for name, bins in self.counts.items():
             if (ranks := inputs[name].ranks(rows)) is not None:
-                counts += self.model.training.distributions[name].count(ranks[compared])
+                bins += self.model.training.distributions[name].count(ranks[compared])
 
     def shifted(self) -> dict[str, float]:
         """The index of each column that has moved by much and beyond chance, the largest first."""

@@ -89,6 +89,15 @@ class Encoder:
         )
         return Encoder(tuple(term for term in self.terms if term.name == name)), part
 
+    def levels_in(self, column: str, design: Design) -> Ints:
+        """Each row's place in the column's `grid`; -1 if it was filled with something between."""
+        term, own = self.inputs[column], self.alone(column, design)[1]
+        levels = term.encode({column: term.grid(None).values})
+        if term.coded:
+            return np.argsort(levels)[own.codes[0]]
+        matches = own.dense[:, 0] == levels.T
+        return np.where(matches.any(axis=0), matches.argmax(axis=0), -1)
+
     def encode(self, columns: ByColumn, rows: Ints | None = None) -> Design:
         """`rows` of the columns, or all. They are taken in blocks, so no whole copy is made."""
         count = len(columns[next(iter(self.inputs))] if rows is None else rows)

@@ -27,6 +27,7 @@ from ..tables.cells import (
 )
 from ..tables.derived import read_derived, unknown_answers
 from ..tables.reader import Source, read_chunks
+from ..tables.sampling import rough_counts
 from .design import softmax
 from .display import model_html, model_sentence
 from .drift import Drift
@@ -127,9 +128,15 @@ class Predictor:
             yield table
 
     def read(
-        self, source: Source, reading: Reading, tally: Tally
+        self, source: Source, reading: Reading, tally: Tally, counts: str | None = None
     ) -> Iterator[tuple[Cells, ByColumn, Floats]]:
-        """Chunks of the source, each with the values that the model needs and their logits."""
+        """Chunks of the source, each with the values that the model needs and their logits.
+
+        Drift goes by the column `counts`, or else by the training table's, if the source has it.
+        """
+        counting = (
+            [counts] if counts else [c.name for c in self.model.columns if c.kind == "counts"]
+        )
         model = self.model.pruned
         encoder, tally.drift = model.encoder, Drift(model)
         reading = replace(
@@ -146,11 +153,13 @@ class Predictor:
                 tally.count(name, {"Answers with no known choice, scored as empty": count})
             tally.rows += cells.table.num_rows
             tally.last_position = int(cells.positions[-1])
+            name = next(iter(match_names(counting, cells.names).values()), "")
+            cases = rough_counts(cells, name) if name else None
             for start in range(0, cells.table.num_rows, size):
                 span = slice(start, start + size)
                 rows = {name: column[span] for name, column in values.items()}
                 logits = model.logits(encoder.encode(rows))
-                tally.drift.add(rows, softmax(logits))
+                tally.drift.add(rows, softmax(logits), None if cases is None else cases[span])
                 yield cells.keep(span), rows, logits
 
     def _named(self, cells: Cells, tally: Tally) -> Cells:

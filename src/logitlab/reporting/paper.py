@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base.wording import counted
+from ..evaluation.paper import CURVED, INTERACTING, REFERENCE
 from ..evaluation.results import Results
 from .score_tables import records
 
@@ -48,11 +49,17 @@ def paper_footnote(results: Results) -> str:
         "Adjusted odds ratios allow for all other terms.",
         "The p-value beside a term tests it as a whole.",
     ]
+    if "redundant" in results.coefficients.table["note"]:
+        sentences.append(
+            "A term that repeats others is not estimable, and their odds ratios include its effect."
+        )
     if any(column.kind == "weights" for column in results.facts.columns):
         sentences.append("Rows and events are not weighted; the odds ratios are.")
-    if "a curve" in notes:
-        sentences.append("A curve's odds ratio is across about the middle half of the rows.")
-    if "in an interaction" in notes:
+    if CURVED in notes:
+        sentences.append(
+            "A curve's odds ratio is between its quartiles, or further out if they tie."
+        )
+    if INTERACTING in notes:
         sentences.append(
             "The adjusted odds ratio of a column in an interaction holds where the other column "
             "is 0 or at its reference level."
@@ -90,19 +97,19 @@ def _line(row: dict[str, Any]) -> Line:
 
 
 def _ratio_text(row: dict[str, Any], title: str) -> str:
-    if row["note"] == "reference":
+    if row["note"] == REFERENCE:
         return "1 (reference)"
     if row[title] is None:
-        return "not estimable" if row["rows"] is not None and not row["note"] else ""
+        is_due = row["rows"] is not None or (row["level"] and title == "adjusted")
+        return "not estimable" if is_due and not row["note"] else ""
     ratios = [row[key] for key in (title, f"{title}_low", f"{title}_high")]
-    # As many decimals as keep the limits apart, and a small ratio off zero.
-    finest = min(ratios[2] - ratios[1], 10 * ratios[1]) or 1
-    digits = max(2, min(6, 1 - math.floor(math.log10(finest))))
+    width = ratios[2] - ratios[1] or 1  # the decimals must keep the limits apart
+    digits = max(2, min(6, 1 - math.floor(math.log10(width))))
     return "{} ({} to {})".format(*(_figure(ratio, digits) for ratio in ratios))
 
 
 def _figure(ratio: float, decimals: int) -> str:
-    if not 1e-5 < ratio < 1e6:
+    if not 0.1 ** (decimals - 1) <= ratio < 1e6:
         return f"{ratio:.2g}"
     return f"{ratio:,.{decimals if ratio < 100 else 0}f}"
 

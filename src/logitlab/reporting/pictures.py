@@ -15,7 +15,6 @@ from ..model.terms.term import Grid, Input
 from ..tables.derived import date_text
 from .charts import GREY, Axis, Chart, Series, colour, number_axis
 
-_Z = 1.96
 _MOST_LEVELS, _MOST_CELLS, _MOST_CLASSES = 16, 10, 7
 _DENSITY_HEIGHT = 0.22  # of the chart
 
@@ -119,7 +118,7 @@ def _curve(
 ) -> Chart:
     series = [Series(x.tolist(), y.tolist(), label, shade) for label, shade, y in lines]
     if band:
-        y, half = lines[0][2], _Z * np.interp(x, *band)
+        y, half = lines[0][2], np.interp(x, *band)
         outline = np.append(y + half, (y - half)[::-1])
         series.insert(0, Series([*x, *x[::-1]], outline.tolist(), style="area"))
     up = number_axis("", [0, *(value for one in series for value in one.y)], steps=4)
@@ -150,7 +149,7 @@ def _dots(grid: Grid, lines: list[tuple[str, str, Floats]], band: Line | None) -
             grid.labels[at],
             grid.rows[at] if grid.rows else None,
             effects[:, at].tolist(),
-            _Z * band[1][at] if band else None,
+            band[1][at] if band else None,
         )
         for at in shown.tolist()
     ]

@@ -1,4 +1,4 @@
-"""The objective's curvature: as a matrix where that is affordable, else as products."""
+"""The objective's curvature as a matrix, from a sample of the rows if there are many."""
 
 import numpy as np
 import torch
@@ -8,6 +8,7 @@ from .objective import Family, Objective
 from .rows import Rows
 
 LARGEST_MATRIX = 3_000  # weights; factoring grows with the cube
+_LEVEL_ROWS = 30  # in a sample
 _RIDGE = 1e-11  # relative to the diagonal; keeps a singular matrix solvable
 
 
@@ -34,7 +35,7 @@ def hessian_cost(family: Family, rows: Rows) -> float:
     """For one row, in units of that row's share of a pass."""
     matrix = rows.matrix
     cells = matrix.row_cells if family.outputs == 1 else family.outputs * matrix.width
-    slots = matrix.row_cells - matrix.dense.shape[1] - 1
+    slots = matrix.row_codes
     one_pass = matrix.row_cells * (1 + family.outputs / 6) + 4 * slots + 10 * family.outputs
     return (3 * cells + cells**2 / 50 + 3 * slots * matrix.row_cells) / one_pass
 
@@ -46,13 +47,10 @@ def representative_sample(rows: Rows, size: int, classes: int) -> Rows:
         return rows
     labels = rows.labels.long()
     shares = (size / classes / torch.bincount(labels).double()).clamp(size / count / 2, 1)[labels]
-    if matrix.codes is not None:
-        level_shares = (
-            30 / torch.bincount(matrix.codes.reshape(-1), minlength=matrix.levels).double()
-        )
-        if (level_shares > size / count / 2).any():
-            for codes in matrix.codes:
-                torch.maximum(shares, level_shares.clamp(max=1).index_select(0, codes), out=shares)
+    if (for_levels := matrix.shares_for(_LEVEL_ROWS)) is not None:
+        torch.maximum(shares, for_levels, out=shares)
+    if shares.mean() > 0.5:
+        return rows
     generator = torch.Generator().manual_seed(size)
     draws = torch.rand(count, generator=generator).to(shares.device)
     picked = (draws < shares).nonzero()[:, 0]
@@ -61,13 +59,13 @@ def representative_sample(rows: Rows, size: int, classes: int) -> Rows:
     return sample
 
 
-class MatrixCurvature:
+class Curvature:
     """A Hessian, perhaps from a sample, that learns from each step's change in the gradient."""
 
     def __init__(self, objective: Objective, sample: Rows, weights: Tensor) -> None:
         self.matrix = hessian(objective.family, sample, weights)
         self.matrix.diagonal().add_(objective.penalty.l2.view(-1))
-        self.diagonal = _floored(self.matrix.diagonal().clone())
+        self.diagonal = floored(self.matrix.diagonal().clone())
         self.secants: list[tuple[Tensor, Tensor, Tensor]] = []
         self._factor: Tensor | None = None
 
@@ -103,69 +101,7 @@ class MatrixCurvature:
             self.matrix.addr_(change, change / bend).addr_(expected, -expected / expected_bend)
 
 
-class ProductCurvature:
-    """Hessian-vector products over the rows, solved by conjugate gradients."""
-
-    def __init__(self, objective: Objective, sample: Rows, weights: Tensor) -> None:
-        self.family, self.rows, self.weights = objective.family, sample, weights
-        self.l2 = objective.penalty.l2.view(-1)
-
-        def moments(chunk: Rows) -> Tensor:
-            bends = chunk.weighted(self.family.curvature_diagonal(chunk.matrix.times(weights)))
-            return torch.stack(
-                [m.transposed_times(bends) for m in (chunk.matrix, chunk.matrix.squared())]
-            )
-
-        sums, squares = sample.total(moments, len(weights)) / len(sample)
-        self.diagonal = _floored(squares.view(-1) + self.l2)
-        # Columns with a mean lean on the intercept, so the preconditioner centres them.
-        self.means = sums / sums[:, :1].clamp(min=1e-250)
-        self.means[:, 0] = 0
-        centred = torch.maximum(squares - self.means * sums, 1e-12 * squares)
-        self.spreads = _floored(centred + objective.penalty.l2)
-
-    def _precondition(self, residual: Tensor, free: Tensor | None) -> Tensor:
-        by_output = residual.view_as(self.means)
-        result = (by_output - self.means * by_output[:, :1]) / self.spreads
-        if free is not None:
-            result *= free.view_as(result)
-        result[:, 0] -= (self.means * result).sum(1)
-        return result.view(-1)
-
-    def times(self, vector: Tensor) -> Tensor:
-        both = torch.cat([self.weights, vector.view_as(self.weights)])
-
-        def bend(chunk: Rows) -> Tensor:
-            logits, change = chunk.matrix.times(both).chunk(2)
-            return chunk.matrix.transposed_times(
-                chunk.weighted(self.family.curvature_times(logits, change))
-            )
-
-        return self.rows.total(bend, len(both)).view(-1) / len(self.rows) + self.l2 * vector
-
-    def solve(self, vector: Tensor, free: Tensor | None = None, damping: float = 0) -> Tensor:
-        result, residual = torch.zeros_like(vector), vector.clone()
-        direction = self._precondition(residual, free)
-        size, gained = float(residual.dot(direction)), 0.0
-        for iteration in range(1, 500):
-            bent = self.times(direction) + (damping + _RIDGE) * self.diagonal * direction
-            if not (bend := float(direction.dot(bent))) > 0:
-                break
-            result += size / bend * direction
-            residual -= size / bend * bent
-            gained += (gain := size**2 / bend)
-            if iteration * gain < 0.03 * gained:  # Nash and Sofer's rule
-                break
-            scaled = self._precondition(residual, free)
-            size, previous = float(residual.dot(scaled)), size
-            direction = scaled + size / previous * direction
-        return result
-
-
-Curvature = MatrixCurvature | ProductCurvature
-
-
-def _floored(diagonal: Tensor) -> Tensor:
+def floored(diagonal: Tensor) -> Tensor:
     return diagonal.masked_fill_(diagonal < 1e-250, 1)
 
 

@@ -1,29 +1,27 @@
 """The exact solver as a scikit-learn estimator."""
 
 import warnings
+from collections import deque
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, check_array, check_scalar
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_is_fitted,
     validate_data,
 )
 
-from ..base import limits
 from ..base.arrays import Floats
 from ..model.design import Design, log_softmax
-from .devices import choose_device
-from .matrix import Matrix
-from .newton import iterate
+from .arrays import SPARSE, device_for, encode_labels, matrix_of
+from .cores import threads_over_rows
+from .exact import iterate
 from .objective import Objective, family_for
-from .rows import Rows, threads_over_rows
+from .rows import Rows
 
 
 class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -53,9 +51,9 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._check_parameters()
         # A value that is not finite shows in the first pass, which saves a pass to look for one.
         X, y = validate_data(
-            self, X, y, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
+            self, X, y, accept_sparse=SPARSE, dtype=np.float64, ensure_all_finite=False
         )
-        self.classes_, labels = _encode(y)
+        self.classes_, labels = encode_labels(y)
         sample_weights, total = None, float(len(y))
         if sample_weight is not None:
             given = _checked_weights(sample_weight, len(y))
@@ -63,10 +61,10 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise ValueError("Every sample weight is zero, or all are but for one class.")
             sample_weights, total = torch.from_numpy(given / given.mean()), float(given.sum())
 
-        matrix, shift = _sparse_matrix(X) if scipy.sparse.issparse(X) else _dense_matrix(X)
+        matrix, shift = matrix_of(X)
         family = family_for("auto", len(self.classes_))
-        rows = Rows(matrix.compact(), torch.from_numpy(labels).double(), sample_weights)
-        device = choose_device(self.device, len(y) * matrix.row_cells * family.outputs)
+        rows = Rows(matrix, torch.from_numpy(labels).double(), sample_weights)
+        device = device_for(matrix, self.device, len(y) * matrix.row_cells * family.outputs)
         l2 = 1 / total if isinstance(self.l2, str) else self.l2
         objective = Objective(family, rows.to(device), l2, self.l1)
         start = None
@@ -78,14 +76,14 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tolerance = min(self.tol, 1e-15) if len(y) * matrix.width < 20_000 else self.tol
         try:
             with threads_over_rows(), np.errstate(all="ignore"):
-                iterates = list(iterate(objective, start, tolerance, self.max_iter))
+                iterates = iterate(objective, start, tolerance, self.max_iter)
+                ((count, best),) = deque(enumerate(iterates, 1), maxlen=1)
         except FloatingPointError:
             assert_all_finite(X, input_name="X")
             raise ValueError("X holds values so large that the loss overflows.") from None
 
-        best = iterates[-1]
         if not best.converged:
-            message = f"No convergence in {len(iterates)} iterations. Raise max_iter or l2."
+            message = f"No convergence in {count} iterations. Raise max_iter or l2."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         elif not (l2 or self.l1) and best.value < 1e-5:
             message = "The classes are separable, so without a penalty no optimum exists. Set l2."
@@ -95,7 +93,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.intercept_: Floats = fitted[:, 0] - self.coef_ @ shift
         if family.outputs > 1:  # adding one number to every class's logit changes nothing
             self.intercept_ -= self.intercept_.mean()
-        self.n_iter_, self.objective_ = len(iterates), best.value
+        self.n_iter_, self.objective_ = count, best.value
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -146,52 +144,3 @@ def _checked_weights(given: Any, rows: int) -> Floats:
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has the shape {weights.shape}, and X has {rows} rows.")
     return weights
-
-
-def _encode(y: Any) -> tuple[Any, Any]:
-    if y.dtype.kind in "iub" and y.min() >= 0 and y.max() < 10_000:  # no need to sort these
-        present = np.bincount(y) > 0
-        classes = np.flatnonzero(present).astype(y.dtype)
-        labels = y.astype(np.int64) if present.all() else (present.cumsum() - 1)[y.astype(np.int64)]
-    else:
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-    if len(classes) < 2:
-        raise ValueError("y has only one class, and a classifier needs two.")
-    return classes, labels
-
-
-def _tensor(array: Any) -> torch.Tensor:
-    with warnings.catch_warnings(action="ignore"):  # it may be read-only; nothing writes to it
-        return torch.from_numpy(array if min(array.strides) >= 0 else array.copy())
-
-
-def _dense_matrix(X: Floats) -> tuple[Matrix, Floats]:
-    """X itself, unless a column sits so far from zero that rounding would drown its spread."""
-    sample = X[:: 1 + len(X) // 256]
-    with np.errstate(all="ignore"):
-        mean, spread = sample.mean(axis=0), sample.std(axis=0)
-    shift = np.where(np.abs(mean) > 1e3 * np.where(spread > 0, spread, 1), mean, 0)
-    return Matrix(_tensor(X - shift if shift.any() else X)), shift
-
-
-def _sparse_matrix(X: Any) -> tuple[Matrix, Floats]:
-    """Each row's entries become codes, padded with zeros to the length of the fullest row."""
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    (rows, width), lengths = X.shape, np.diff(X.indptr)
-    slots = int(lengths.max())
-    if 3 * slots > width and not (lengths.min() == slots and (X.data == 1).all()):
-        limits.check_memory(8 * rows * width, "X")
-        return _dense_matrix(X.toarray())
-    if lengths.min() == slots:
-        codes, values = X.indices.reshape(rows, slots), X.data.reshape(rows, slots)
-    else:
-        limits.check_memory(12 * rows * slots, "X, padded to its fullest row,")
-        used = np.arange(slots) < lengths[:, None]
-        codes, values = np.full((rows, slots), width - 1, np.int32), np.zeros((rows, slots))
-        codes[used], values[used] = X.indices, X.data
-    amounts = None if (values == 1).all() else _tensor(values).T.contiguous()
-    no_columns = torch.empty(rows, 0, dtype=torch.float64)
-    return Matrix(no_columns, _tensor(codes).T.contiguous(), width, amounts), np.zeros(width)

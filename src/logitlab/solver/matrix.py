@@ -31,7 +31,29 @@ class Matrix:
 
     @property
     def row_cells(self) -> int:
-        return self.dense.shape[1] + (0 if self.codes is None else len(self.codes)) + 1
+        return self.dense.shape[1] + self.row_codes + 1
+
+    @property
+    def row_codes(self) -> int:
+        return 0 if self.codes is None else len(self.codes)
+
+    @property
+    def optional(self) -> int:
+        """The dense columns, which a working set may omit. Idle levels cost nothing."""
+        return self.dense.shape[1] - self.folded
+
+    def shares_for(self, wanted: int) -> Tensor | None:
+        """Each row's chance in a sample that has about so many rows of every level."""
+        if self.codes is None:
+            return None
+        sizes = torch.bincount(self.codes.reshape(-1), minlength=self.levels)
+        chances, shares = (
+            (wanted / sizes.double()).clamp(max=1),
+            self.dense.new_zeros(len(self.dense)),
+        )
+        for codes in self.codes:
+            torch.maximum(shares, chances.index_select(0, codes), out=shares)
+        return shares
 
     def take(self, rows: Tensor | slice) -> "Matrix":
         dense = self.dense[rows] if isinstance(rows, slice) else self.dense.index_select(0, rows)

@@ -1,28 +1,21 @@
-"""The exact solver: exact gradients, sampled curvature, quasi-Newton updates and a line search."""
+"""Newton's method: exact gradients, sampled curvature, quasi-Newton updates and a line search."""
 
 import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from torch import Tensor
 
-from .curvature import (
-    LARGEST_MATRIX,
-    Curvature,
-    MatrixCurvature,
-    ProductCurvature,
-    hessian_cost,
-    representative_sample,
-)
+from .curvature import LARGEST_MATRIX, Curvature, hessian_cost, representative_sample
 from .l1_step import l1_step
 from .objective import Objective
 from .rows import Rows
 
-TOLERANCE = 1e-14
 MAX_ITERATIONS = 300
 _GATHERING = 12  # copying a row into a new sample, in units of its share of a pass
-_ROUNDING = 1e-14  # a relative change in the objective that float64 sums cannot be trusted to show
+ROUNDING = 1e-14  # a relative change in the objective that float64 sums cannot be trusted to show
 
 
 @dataclass(frozen=True)
@@ -30,39 +23,44 @@ class Iterate:
     weights: Tensor
     value: float
     converged: bool
-    step: Tensor
+    slopes: Tensor | None = None  # of the loss alone, where the method has them at hand
 
 
-def solve(
-    objective: Objective,
-    start: Tensor | None = None,
-    tolerance: float = TOLERANCE,
-    most: int = MAX_ITERATIONS,
-    free: Tensor | None = None,
-) -> Iterate:
-    return deque(iterate(objective, start, tolerance, most, free), maxlen=1)[0]
+def last_of(iterates: Iterator[Iterate], most: int = MAX_ITERATIONS) -> Iterate:
+    return deque(islice(iterates, most), maxlen=1)[0]
 
 
-def iterate(
-    objective: Objective,
-    start: Tensor | None,
-    tolerance: float,
-    most: int,
-    free: Tensor | None = None,
+@dataclass(frozen=True)
+class Prices:
+    """Of a Hessian as a matrix, in passes over the rows."""
+
+    sample_size: int
+    of_all_rows: float
+    factoring: float
+    is_affordable: bool
+
+    @classmethod
+    def of(cls, objective: Objective) -> "Prices":
+        family, rows = objective.family, objective.rows
+        count, cells = family.outputs * rows.matrix.width, rows.matrix.row_cells
+        size = max(4_000, 25 * min(count, cells * family.outputs), len(rows) // 50)
+        cost, sampled = hessian_cost(family, rows), len(rows) if len(rows) < 2 * size else size
+        is_cheap = cost * sampled < 300 * len(rows) or sampled * count**2 < 1e10
+        factoring = count**3 / 150 / (len(rows) * cells)
+        return cls(size, cost, factoring, count <= LARGEST_MATRIX and is_cheap)
+
+
+def newton_iterates(
+    objective: Objective, start: Tensor | None, tolerance: float, free: Tensor | None = None
 ) -> Iterator[Iterate]:
-    """Iterates, until the next step is predicted to gain less than `tolerance`.
+    """Until the next step is predicted to gain less than `tolerance`.
 
     Without L1, `free` may mark the weights that are to move from `start`.
     """
-    family, rows, penalty = objective.family, objective.rows, objective.penalty
-    count, l1 = penalty.l2.numel(), penalty.l1.view(-1)
-    size = max(4_000, 25 * min(count, rows.matrix.row_cells * family.outputs), len(rows) // 50)
+    family, rows, l1 = objective.family, objective.rows, objective.penalty.l1.view(-1)
+    prices = Prices.of(objective)
+    size = prices.sample_size
     sample = representative_sample(rows, size, family.classes)
-    cost = hessian_cost(family, rows)
-    factoring = count**3 / 150 / (len(rows) * rows.matrix.row_cells)  # in passes, like `cost`
-    affordable = count <= LARGEST_MATRIX and (
-        cost * len(sample) < 300 * len(rows) or len(sample) * count**2 < 1e10
-    )
     weights = _rough_solution(objective, sample) if start is None else start
     value, gradient = objective.evaluate(weights)
     if not math.isfinite(value):
@@ -70,10 +68,9 @@ def iterate(
 
     curvature: Curvature | None = None
     gain, age = math.inf, 0
-    for _ in range(most):
+    while True:
         if curvature is None:
-            kind = MatrixCurvature if affordable else ProductCurvature
-            curvature, age = kind(objective, sample if affordable else rows, weights), 0
+            curvature, age = Curvature(objective, sample, weights), 0
         slope, flat = gradient.view(-1), weights.view(-1)
         if objective.l1:
             step = l1_step(curvature, slope, flat, l1)
@@ -84,30 +81,29 @@ def iterate(
         if family.outputs > 1:  # moving all intercepts together changes nothing
             step[:, 0] -= step[:, 0].mean()
         if abs(gain) <= tolerance:
-            yield Iterate(weights + step, value - gain / 2, True, step)
+            yield Iterate(weights + step, value - gain / 2, True)
             return
 
         found = _line_search(objective, weights, step, value, gain)
-        if found is None and age == 0 and (len(sample) == len(rows) or not affordable):
-            yield Iterate(weights, value, abs(gain) < 1e-10, step)  # rounding allows no more
+        if found is None and age == 0 and len(sample) == len(rows):
+            yield Iterate(weights, value, abs(gain) < 1e-10)  # rounding allows no more
             return
         if found is not None:
             step, value, new_gradient = found
-            if isinstance(curvature, MatrixCurvature):
-                curvature.learn(step.view(-1), (new_gradient - gradient).view(-1))
+            curvature.learn(step.view(-1), (new_gradient - gradient).view(-1))
             weights, gradient = weights + step, new_gradient
-        yield Iterate(weights, value, False, step)
+        yield Iterate(weights, value, False)
 
         # New curvature is bought when it costs fewer passes than the present pace would take.
         age += 1
         grow = len(sample) < len(rows) and (found is None or gain < 1e-2)
         share = min(1, len(sample) * (3 if grow else 1) / len(rows))
-        price = (cost + _GATHERING * grow) * share + factoring
+        price = (prices.of_all_rows + _GATHERING * grow) * share + prices.factoring
         pace = previous / gain if gain > 0 else 0
         to_go = math.log(gain / tolerance) / math.log(min(pace, 1e3)) if pace > 1 else math.inf
-        if found is None or not affordable or (to_go > 2 + price and age >= min(price / 2, 12)):
+        if found is None or (to_go > 2 + price and age >= min(price / 2, 12)):
             curvature = None
-            if affordable and grow:
+            if grow:
                 size *= 3
                 sample = representative_sample(rows, size, family.classes)
 
@@ -117,7 +113,8 @@ def _rough_solution(objective: Objective, sample: Rows) -> Tensor:
     if 4 * len(sample) > len(objective.rows):
         return objective.null_weights()
     ridge = max(objective.l2, 1 / len(sample))  # a sample may be separable where the whole is not
-    return solve(replace(objective, rows=sample, l2=ridge), tolerance=1e-3, most=20).weights
+    iterates = newton_iterates(replace(objective, rows=sample, l2=ridge), None, 1e-3)
+    return last_of(iterates, 20).weights
 
 
 def _line_search(
@@ -127,7 +124,7 @@ def _line_search(
     length = 1.0
     for _ in range(30 if gain > 0 else 0):
         new_value, gradient = objective.evaluate(weights + length * step)
-        if new_value <= value - 1e-4 * length * gain + _ROUNDING * value:
+        if new_value <= value - 1e-4 * length * gain + ROUNDING * value:
             return length * step, new_value, gradient
         overshoot = new_value - value + length * gain
         length *= min(0.5, max(0.1, length * gain / 2 / overshoot))  # a parabola's minimum

@@ -33,9 +33,6 @@ class Binary:
         """The loss's derivative by each logit. This overwrites the logits."""
         return logits.sigmoid_().sub_(labels)
 
-    def curvature_times(self, logits: Tensor, change: Tensor) -> Tensor:
-        return self.curvature_diagonal(logits).mul_(change)
-
     def curvature_diagonal(self, logits: Tensor) -> Tensor:
         return logits.sigmoid().mul_(logits.neg().sigmoid_())
 
@@ -70,10 +67,6 @@ class Multinomial:
         return probabilities.scatter_add_(
             1, own, probabilities.new_full((), -1).expand(own.shape)
         ).flatten(0, 1)
-
-    def curvature_times(self, logits: Tensor, change: Tensor) -> Tensor:
-        probabilities = logits.softmax(0)
-        return probabilities * (change - (probabilities * change).sum(0))
 
     def curvature_diagonal(self, logits: Tensor) -> Tensor:
         probabilities = logits.softmax(0)
@@ -130,7 +123,7 @@ class Penalty:
 def penalty_for(objectives: Sequence["Objective"]) -> Penalty:
     """Of trials that share their family and rows, one below the other."""
     family, matrix = objectives[0].family, objectives[0].rows.matrix
-    strengths = matrix.dense.new_tensor([(trial.l2, trial.l1) for trial in objectives])
+    strengths = objectives[0].rows.labels.new_tensor([(trial.l2, trial.l1) for trial in objectives])
     by_output = strengths.repeat_interleave(family.outputs, 0)
     l2, l1 = by_output.T[:, :, None].repeat(1, 1, matrix.width)
     l2[:, 0] = l1[:, 0] = 0

@@ -2,26 +2,25 @@
 
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import reduce
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from ..base.threads import one_blas_thread
+from .cores import cores, on_cores
 from .matrix import Matrix
+from .sparse import SparseMatrix
 
 T = TypeVar("T")
 _CHUNK_CELLS = {"cpu": 1 << 19, "cuda": 1 << 27}
-_threads: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("threads", default=None)
+_FEWEST_ROWS = 64  # in a chunk
 
 
 @dataclass(slots=True)
 class Rows:
-    matrix: Matrix
+    matrix: Matrix | SparseMatrix
     labels: Tensor  # class positions, as floats
     sample_weights: Tensor | None = None  # with mean 1 over the whole split
 
@@ -33,8 +32,9 @@ class Rows:
         return Rows(self.matrix.take(rows), self.labels[rows], sample_weights)
 
     def split(self, size: int) -> Iterator["Rows"]:
-        if self.matrix.folded and self.sample_weights is None:  # small batches make this a hot loop
-            for dense, labels in zip(self.matrix.dense.split(size), self.labels.split(size)):
+        matrix = self.matrix  # small batches make this a hot loop
+        if isinstance(matrix, Matrix) and matrix.folded and self.sample_weights is None:
+            for dense, labels in zip(matrix.dense.split(size), self.labels.split(size)):
                 yield Rows(Matrix(dense, None, 0, None, True), labels)
         else:
             yield from (self.take(slice(at, at + size)) for at in range(0, len(self), size))
@@ -49,12 +49,15 @@ class Rows:
     def chunk_rows(self, extra_cells: int) -> int:
         """How many rows to work on at once, when each needs this many cells beside its own."""
         cells = _CHUNK_CELLS["cpu" if self.labels.is_cpu else "cuda"]
-        return max(256, cells // (self.matrix.row_cells + extra_cells))
+        return max(_FEWEST_ROWS, cells // (self.matrix.row_cells + extra_cells))
 
     def total(self, function: Callable[["Rows"], Tensor], outputs: int) -> Tensor:
         """The sum of `function` over chunks of the rows."""
-        size = self.chunk_rows(2 * outputs)
-        if len(self) <= size:
+        # Each chunk also goes over all the weights once, which must not be most of its work.
+        size = max(
+            self.chunk_rows(2 * outputs), 16 * self.matrix.width // (self.matrix.row_cells + 8)
+        )
+        if len(self) <= size or isinstance(self.matrix, SparseMatrix):  # which shares itself out
             return function(self)
 
         def add_up(share: Rows) -> Tensor:
@@ -64,31 +67,27 @@ class Rows:
                 total += function(chunk)
             return total
 
-        return torch.stack(self.in_parallel(add_up)).sum(0)
+        return reduce(torch.add, self.in_parallel(add_up))
 
     def in_parallel(self, function: Callable[["Rows"], T]) -> list[T]:
         """`function` of each core's share of the rows."""
-        threads = _threads.get()
-        if threads is None or not self.labels.is_cpu or len(self) < 512:
-            return [function(self)]
-        pool, count = threads
-        return list(pool.map(function, self.split(math.ceil(len(self) / count))))
+        return on_cores(function, [self.take(share) for share in self._shares()])
 
+    def times(self, weights: Tensor) -> Tensor:
+        """outputs x width -> outputs x rows, on all cores."""
+        if isinstance(self.matrix, SparseMatrix):
+            return self.matrix.times(weights)
+        return torch.cat(self.in_parallel(lambda share: share.matrix.times(weights)), 1)
 
-@contextmanager
-def threads_over_rows() -> Iterator[None]:
-    """Give each core its own rows. Libraries that split each small product do far worse."""
-    count = torch.get_num_threads()
-    if count == 1:
-        yield
-        return
-    torch.set_num_threads(1)
-    try:
-        with one_blas_thread(), ThreadPoolExecutor(count) as pool:
-            token = _threads.set((pool, count))
-            try:
-                yield
-            finally:
-                _threads.reset(token)
-    finally:
-        torch.set_num_threads(count)
+    def transposed_times(self, residuals: Tensor) -> Tensor:
+        """outputs x rows -> outputs x width, on all cores."""
+        if isinstance(matrix := self.matrix, SparseMatrix):
+            return matrix.transposed_times(residuals)
+        parts = on_cores(
+            lambda at: matrix.take(at).transposed_times(residuals[:, at]), self._shares()
+        )
+        return reduce(torch.add, parts)
+
+    def _shares(self) -> list[slice]:
+        size = math.ceil(len(self) / (cores() if self.labels.is_cpu else 1))
+        return [slice(at, at + size) for at in range(0, len(self), size)]

@@ -13,7 +13,7 @@ from ..base.observations import Observations
 from .cells import Cells, distinct_texts, find_columns
 from .kinds import FEW_LEVELS
 from .labels import read_levels
-from .numbers import read_numbers, refuse_strays
+from .numbers import read_numbers
 from .words import BLANK_LEVEL
 
 _COUNT_NAME = re.compile(r"(?i)n|.*(freq|frequency|frequencies|(?<![a-z])counts?)")
@@ -38,6 +38,12 @@ def read_observations(
     return some, has_say
 
 
+def rough_counts(cells: Cells, name: str) -> Ints:
+    """Where they only describe the rows, a count that is not valid is 0."""
+    values = np.nan_to_num(read_numbers(cells, name).values)
+    return values.clip(0, limits.OBSERVATIONS).astype(np.int64)
+
+
 def _read_counts(cells: Cells, name: str) -> Ints:
     values = _read_amounts(cells, name, "count")
     _refuse(cells, name, values % 1 > 0, "is not a whole number", "count")
@@ -47,7 +53,9 @@ def _read_counts(cells: Cells, name: str) -> Ints:
 
 
 def _read_amounts(cells: Cells, name: str, what: str) -> Floats:
-    values = refuse_strays(cells, name, read_numbers(cells, name))
+    numbers = read_numbers(cells, name)
+    _refuse(cells, name, numbers.strays, "is not a number", what)
+    values = numbers.values
     _refuse(cells, name, np.isnan(values), "is missing", what)
     _refuse(cells, name, values < 0, "is negative", what)
     return values

@@ -26,7 +26,7 @@ from .labels import find_level, level_key, natural_order, read_levels
 from .numbers import Habits
 from .repeats import Repeats, find_repeats, find_subjects, may_be_a_measurement
 from .roles import Roles, find_target, type_columns
-from .sampling import read_groups, read_observations, read_subgroups
+from .sampling import read_groups, read_observations, read_subgroups, rough_counts
 
 _HASHED_ROWS = 200
 
@@ -71,11 +71,12 @@ def build_table(cells: Cells, roles: Roles) -> Table:
     _refuse_repeated_header(cells, target, labels)
     source_rows = np.flatnonzero(labels.codes >= 0)
     notes = [*cells.notes, *([f"In the target, {remark}."] if remark else [])]
-    left_out = {"without a label": len(labels) - len(source_rows)}
-    if len(source_rows) < len(labels):
-        cells = cells.keep(labels.codes >= 0)
     aside = _describing_columns(cells, roles, target)
-    names = {column.kind: name for name, column in aside.items()}
+    names, left_out = {column.kind: name for name, column in aside.items()}, {}
+    if len(source_rows) < len(labels):
+        cases = rough_counts(cells, names["counts"]) if "counts" in names else 1
+        left_out["without a label"] = int((cases * (labels.codes < 0)).sum())
+        cells = cells.keep(labels.codes >= 0)
     observations, has_say = read_observations(cells, names.get("counts"), names.get("weights"))
     labels = order_classes(labels[source_rows], target, roles.positive, observations)
 

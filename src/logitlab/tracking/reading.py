@@ -83,11 +83,11 @@ def trials_in(store: Store, experiment_id: str, sweep_id: str | None = None) -> 
         return _search(client, [experiment_id], where, "attributes.start_time", None)
 
 
-def evaluations_in(store: Store, experiment_id: str, most: int) -> list[StoredRun]:
+def evaluations_in(store: Store, experiment_ids: list[str], most: int) -> list[StoredRun]:
     """The last that finished, the latest first."""
     where = f"attributes.status = 'FINISHED' and tags.`{KIND}` = 'evaluation'"
     with store.client() as client:
-        return _search(client, [experiment_id], where, "attributes.start_time DESC", most)
+        return _search(client, experiment_ids, where, "attributes.start_time DESC", most)
 
 
 def running_in(store: Store, experiment_ids: Sequence[str]) -> list[StoredRun]:
@@ -119,10 +119,7 @@ def find_run(store: Store, reference: str) -> StoredRun:
             f"{reference} looks like a rank. Give the id from the table's run column."
         )
     if reference == "latest":
-        wheres = [
-            f"attributes.status = 'FINISHED' and tags.`{KIND}` = '{k}'" for k in ("run", "sweep")
-        ]
-        return max(_latest(store, wheres, "end_time", "finished run"), key=lambda run: run.ended)
+        return last_finished(store, ("run", "sweep"))
     ids = list(experiments(store).values())
     with store.client() as client:
         found = _search(client, ids, f"attributes.run_id LIKE '{reference}%'", None, 5)
@@ -131,6 +128,11 @@ def find_run(store: Store, reference: str) -> StoredRun:
     if len(found) > 1:
         raise LogitlabError(f"{reference} starts several run ids: {listing(r.id for r in found)}.")
     return found[0]
+
+
+def last_finished(store: Store, kinds: Sequence[str]) -> StoredRun:
+    wheres = [f"attributes.status = 'FINISHED' and tags.`{KIND}` = '{kind}'" for kind in kinds]
+    return max(_latest(store, wheres, "end_time", "finished run"), key=lambda run: run.ended)
 
 
 def find_sweep(store: Store, reference: str) -> StoredRun:

@@ -12,6 +12,7 @@ from torch.utils.data import Dataset, DistributedSampler
 from ..config.schema import Config
 from ..solver.matrix import Matrix
 from ..solver.rows import Rows
+from ..solver.sparse import SparseMatrix
 
 _GATHERED_CELLS = 1 << 20
 _MOST_DENSE_CELLS = 1 << 25
@@ -51,7 +52,7 @@ class Examples(Dataset[Any]):
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
         self.is_sparse = (
-            rows.matrix.levels > 0 and len(rows) * rows.matrix.width > _MOST_DENSE_CELLS
+            rows.matrix.row_codes > 0 and len(rows) * rows.matrix.width > _MOST_DENSE_CELLS
         )
 
     def __len__(self) -> int:
@@ -68,9 +69,9 @@ class Examples(Dataset[Any]):
         return features, rows.labels.long(), *weights
 
 
-def _sparse(matrix: Matrix) -> Tensor:
+def _sparse(matrix: Matrix | SparseMatrix) -> Tensor:
     """Without the column of ones."""
-    assert matrix.codes is not None
+    assert isinstance(matrix, Matrix) and matrix.codes is not None
     count, dense_width = matrix.dense.shape
     positions = torch.arange(max(count, dense_width), device=matrix.dense.device)
     columns = torch.cat(

@@ -7,7 +7,7 @@ from ..base.errors import LogitlabError
 from ..config.schema import Config
 from ..data.problem import Fold, Problem
 from ..model.fitted import Model
-from ..solver.newton import solve
+from ..solver.exact import solve
 from .datamodule import DataModule
 from .finalize import untuned_model
 

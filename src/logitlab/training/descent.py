@@ -11,7 +11,8 @@ from ..base.types import CONVERGED_GAP
 from ..config import schema
 from ..config.schema import Config
 from ..solver.devices import choose_device
-from ..solver.newton import Iterate, solve
+from ..solver.exact import solve
+from ..solver.newton import Iterate
 from .datamodule import DataModule
 from .stack import Stack
 from .stopping import Stopping

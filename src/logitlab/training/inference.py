@@ -1,6 +1,7 @@
 """What the data can and cannot determine: separation and standard errors."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..solver.curvature import LARGEST_MATRIX, hessian, representative_sample, s
 from ..solver.objective import Family, Objective
 from .datamodule import DataModule
 from .redundancy import SAMPLE_ROWS
-from .sandwich import gradient_variance
+from .sandwich import gradient_variance, in_one_group
 from .values import Inference, Optimum, Redundancy
 
 _WIDEST_BAND = 300  # weights
@@ -59,14 +60,18 @@ def infer(config: Config, data: DataModule, optimum: Optimum) -> tuple[Inference
             + np.diag(ridges.ravel()) / some.size
         )
         covariance = inverse.numpy() @ meat @ inverse.numpy()
-    errors, units = errors_from(covariance), math.inf if some.is_simple else some.units
+    errors = errors_from(covariance)
+    lone = in_one_group(data.fold, coefficients) if objective.unpenalised else []
+    errors[:, lone] = np.nan
+    units = math.inf if some.is_simple else some.units
+    found = inference(errors, freedoms=freedoms, units=units, in_one_group=lone)
     if is_separated:
         errors[runaway | fits_all] = np.nan
-        return inference(
-            errors, np.flatnonzero(runaway.any(axis=0)), freedoms, {}, units
-        ), covariance
+        return replace(found, separated=np.flatnonzero(runaway.any(axis=0))), covariance
     by_effect = _effect_covariances(covariance, data.fold.encoder, redundancy, objective.family)
-    return inference(errors, None, freedoms, by_effect, units), covariance
+    unsure = {coefficients.rows[row].column for row in lone}
+    sure = {name: block for name, block in by_effect.items() if name not in unsure}
+    return replace(found, covariances=sure), covariance
 
 
 def free_weights(objective: Objective, redundancy: Redundancy, reference: int) -> Mask:

@@ -16,7 +16,8 @@ from torch.optim.lr_scheduler import LambdaLR
 from ..base.errors import LogitlabError, first_line
 from ..config import schema
 from ..config.own_code import maker, own_code
-from ..solver.newton import MAX_ITERATIONS, TOLERANCE, Iterate, iterate
+from ..solver.exact import iterate
+from ..solver.newton import Iterate
 from ..solver.objective import Objective
 from .datamodule import DataModule
 
@@ -27,7 +28,7 @@ class Newton(Optimizer):
     def __init__(self, module: Any, objective: Objective, start: Tensor | None = None) -> None:
         super().__init__([module.weights], {"lr": 1.0})
         self.module = module
-        self.iterates: Iterator[Iterate] = iterate(objective, start, TOLERANCE, MAX_ITERATIONS)
+        self.iterates: Iterator[Iterate] = iterate(objective, start)
         self.latest: Iterate | None = None
 
     def step(self, closure: Callable[[], Any] | None = None) -> None:  # type: ignore[override]

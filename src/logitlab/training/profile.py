@@ -10,9 +10,9 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 from torch import Tensor
 
+from ..solver.exact import solve
 from ..solver.firth import FirthObjective
 from ..solver.matrix import Matrix
-from ..solver.newton import solve
 from ..solver.rows import Rows
 from .values import Inference, Limits
 

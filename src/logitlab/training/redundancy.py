@@ -33,12 +33,11 @@ def find_redundancy(
     # Where terms overlap by design, a penalty is there to share them out. Handing weights to such
     # terms would take vast ones that cancel on the training rows alone.
     is_shared = np.array([coefficient.overlaps and not unpenalised for coefficient in own])
-    candidates, references = (
-        np.flatnonzero(~is_reference & ~is_shared),
-        np.flatnonzero(is_reference),
-    )
+    in_order = coefficients.of_weight.argsort()  # of the terms, so that the later one gives way
+    candidates = in_order[(~is_reference & ~is_shared)[in_order]]
+    references = np.flatnonzero(is_reference)
     pivots = scaled_cholesky(gram[candidates][:, candidates])[0].diagonal().square().numpy()
-    kept, suspects = candidates[pivots >= _SUSPECT], candidates[pivots < _SUSPECT]
+    kept, suspects = np.sort(candidates[pivots >= _SUSPECT]), candidates[pivots < _SUSPECT]
     if not len(suspects) or not (unpenalised or size >= _ROWS_A_WEIGHT * len(kept)):
         return Redundancy(kept, suspects, None)
 

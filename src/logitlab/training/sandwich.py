@@ -3,10 +3,12 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 from ..base.arrays import Floats
-from ..data.problem import Part
+from ..data.problem import Fold, Part
+from ..model.coefficients import CoefficientMap
 from ..model.design import softmax
 
 _BLOCK_CELLS = 1 << 22
@@ -43,3 +45,28 @@ def gradient_variance(rows: Part, weights: Floats) -> Floats:
             gradients = gradients.toarray()
         total += gradients.T @ gradients
     return total * some.units / max(1, some.units - 1) / some.size**2
+
+
+def in_one_group(fold: Fold, coefficients: CoefficientMap) -> list[int]:
+    """The coefficients that compare with a level that only one group has.
+
+    Such a group is fitted perfectly, so its gradient is 0 and the sandwich sees no noise in it.
+    """
+    if (groups := fold.train.observations.group_numbers) is None:
+        return []
+    lone: dict[str, set[str] | None] = {}  # by column; None if the reference level is among them
+    for column, term in fold.encoder.inputs.items():
+        if (grid := term.grid(None)).labels and grid.values is not None:
+            by_level = pd.Series(groups).groupby(fold.encoder.levels_in(column, fold.train.design))
+            found = np.flatnonzero(by_level.nunique().reindex(range(len(grid.labels))) == 1)
+            is_whole = grid.reference in found or (len(found) and len(grid.labels) == 2)
+            lone[column] = None if is_whole else {grid.labels[at] for at in found}
+
+    def is_lone(column: str, level: str) -> bool:
+        return (levels := lone.get(column, set())) is None or level in levels
+
+    rows = enumerate(coefficients.rows)
+    found_rows = [
+        at for at, r in rows if not r.is_reference and any(is_lone(*f) for f in r.product)
+    ]
+    return [0, *found_rows] if None in lone.values() else found_rows

@@ -5,8 +5,8 @@ from dataclasses import replace
 from ..base.arrays import Floats
 from ..config.schema import Config
 from ..data.problem import Fold
+from ..solver.exact import solve
 from ..solver.firth import FirthObjective
-from ..solver.newton import solve
 from ..solver.objective import Objective
 from .datamodule import DataModule
 from .inference import infer
@@ -47,7 +47,7 @@ def with_study(
         kind, test = "Wald", wald(covariance, inference, reference)
     fits_a_page = inference.values.size <= _MOST_TABULATED
     alone = [name for name in encoder.places if name in encoder.inputs and fits_a_page]
-    tests = tests_of(encoder, inference.redundancy.kept, kind, test)
+    tests = tests_of(encoder, inference.redundancy, kind, test)
     inference = _profiled(inference, objective)
     return replace(
         inference,

@@ -10,19 +10,24 @@ from scipy.special import chdtrc, fdtrc
 
 from ..base.arrays import Floats, Ints
 from ..model.encoder import Encoder
-from ..solver.newton import solve
+from ..solver.exact import solve
 from ..solver.objective import Objective
 from .inference import free_weights
-from .values import Inference, Optimum, TermTests
+from .values import Inference, Optimum, Redundancy, TermTests
 
 Test = Callable[[Ints], float]  # the p-value for the weights of these columns all being 0
 
 
-def tests_of(encoder: Encoder, kept: Ints, kind: str, test: Test) -> TermTests:
-    """As in R's drop1, a column that is also in an interaction has no test of its own."""
+def tests_of(encoder: Encoder, redundancy: Redundancy, kind: str, test: Test) -> TermTests:
+    """As in R's drop1, a term has no test if another holds its column, or could stand in for it."""
+
+    def is_testable(places: Ints) -> bool:
+        others = np.setdiff1d(redundancy.redundant, places)
+        is_echoed = redundancy.moves is not None and redundancy.moves[places][:, others].nnz > 0
+        return bool(np.isin(places, redundancy.kept).any()) and not is_echoed
 
     def p_values(places: dict[str, Ints]) -> dict[str, float]:
-        found = {name: test(at) for name, at in places.items() if np.isin(at, kept).any()}
+        found = {name: test(at) for name, at in places.items() if is_testable(at)}
         return {name: p for name, p in found.items() if not math.isnan(p)}
 
     inner = {name for name, readers in encoder.readers.items() if len(readers) > 1}

@@ -105,6 +105,7 @@ class Inference:
     freedoms: Floats | None = None  # the effective degrees of freedom of each column's weights
     covariances: dict[str, Floats] = field(default_factory=dict)  # of an effect on the log odds
     units: float = math.inf  # that sandwich errors rest on
+    in_one_group: Sequence[int] = ()  # those that have no sandwich error for that reason
     profile: Limits | None = None  # from the penalised likelihood, under Firth's correction
     tests: TermTests | None = None
     crude: "dict[str, Inference]" = field(default_factory=dict)  # of each column, fitted alone

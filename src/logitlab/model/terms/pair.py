@@ -28,6 +28,11 @@ class Pair(Term):
     def inputs(self) -> tuple[Input, ...]:
         return self.first.inputs + self.second.inputs
 
+    @property
+    def axes(self) -> tuple[Input, ...]:
+        """A column times itself has only one."""
+        return tuple({part.column: part for part in self.inputs}.values())
+
     @cached_property
     def width(self) -> int:
         return len(contrasted(self.first)) * len(contrasted(self.second))

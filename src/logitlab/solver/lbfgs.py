@@ -1,0 +1,133 @@
+"""L-BFGS, for where a Hessian would cost too many passes.
+
+Under L1 it is Andrew and Gao's orthant-wise method, with the curvature too on the free weights.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .curvature import floored
+from .newton import ROUNDING, Iterate
+from .objective import Objective
+from .rows import Rows
+
+_MEMORY = 8  # steps
+_RENEWED_AFTER = 40  # steps, the diagonal is measured again
+
+
+def lbfgs_steps(
+    objective: Objective, weights: Tensor, tolerance: float, free: Tensor | None = None
+) -> Iterator[Iterate]:
+    l1, (value, gradient) = objective.penalty.l1.view(-1), objective.evaluate(weights)
+    if not math.isfinite(value):
+        raise FloatingPointError("the objective is not finite")
+    point, slope, values = weights.reshape(-1), gradient.view(-1), [value]
+    secants, signs, least = Secants(point), None, -l1
+    is_penalised, is_intercept = l1 > 0, l1 == 0
+    while True:
+        if len(values) % _RENEWED_AFTER == 1:
+            diagonal = Diagonal(objective, point.view_as(weights))
+        pull = slope
+        if objective.l1:
+            wanted = slope.clamp(least, l1).sub_(slope)  # where a weight at zero would go
+            signs = torch.where(point != 0, point, wanted).sign_().mul_(is_penalised)
+            pull, free = torch.addcmul(slope, l1, signs), (signs != 0) | is_intercept
+        pull = pull if free is None else pull * free
+        step = secants.solve(pull, free, diagonal).neg_()
+        if _has_settled(values, gain := -float(pull.dot(step)), tolerance):
+            yield Iterate(point.view_as(weights), value, True)
+            return
+
+        for length in (0.4**tries for tries in range(25)):
+            moved = torch.add(point, step, alpha=length)
+            if signs is not None:  # a weight stops at zero, and the intercept makes up for its mean
+                moved -= diagonal.centred(moved * (moved * signs < 0))
+            new_value, gradient = objective.evaluate(moved.view_as(weights))
+            foreseen = min(0, float(pull.dot(change := moved - point)))
+            if new_value <= value + 1e-4 * foreseen + ROUNDING * value:
+                break
+        else:
+            if secants.forget():  # they have led astray
+                continue
+            yield Iterate(point.view_as(weights), value, gain < 1e-10)  # rounding allows no more
+            return
+        secants.add(change, gradient.view(-1) - slope)
+        point, slope, value = moved, gradient.view(-1), new_value
+        values.append(value)
+        yield Iterate(point.view_as(weights), value, False)
+
+
+def _has_settled(values: Sequence[float], gain: float, tolerance: float) -> bool:
+    """A gain that is predicted from a diagonal is too low where columns are correlated.
+
+    So either it is minute, or the last third of the steps gained next to nothing too.
+    """
+    recent = max(2, len(values) // 3)
+    has_slowed = len(values) > recent and values[-1 - recent] - values[-1] <= tolerance / 2
+    return gain <= tolerance / (10 if has_slowed else 1_000)
+
+
+class Diagonal:
+    """The Hessian's diagonal, as if each column were centred: a mean leans on the intercept."""
+
+    def __init__(self, objective: Objective, weights: Tensor) -> None:
+        def moments(chunk: Rows) -> Tensor:
+            bends = chunk.weighted(objective.family.curvature_diagonal(chunk.matrix.times(weights)))
+            return torch.stack(
+                [m.transposed_times(bends) for m in (chunk.matrix, chunk.matrix.squared())]
+            )
+
+        sums, squares = objective.rows.total(moments, len(weights)) / len(objective.rows)
+        self.means = sums / sums[:, :1].clamp(min=1e-250)
+        self.means[:, 0] = 0
+        centred = torch.maximum(squares - self.means * sums, 1e-12 * squares)
+        self.spreads = floored(centred + objective.penalty.l2)
+
+    def solve(self, vector: Tensor, free: Tensor | None) -> Tensor:
+        by_output = vector.view_as(self.means)
+        result = torch.addcmul(by_output, self.means, by_output[:, :1], value=-1).div_(self.spreads)
+        if free is not None:
+            result *= free.view_as(result)
+        return self.centred(result)
+
+    def centred(self, step: Tensor) -> Tensor:
+        """With intercepts that leave the average row's logits as they were. It works in place."""
+        by_output = step.view_as(self.means)
+        by_output[:, 0] -= torch.linalg.vecdot(self.means, by_output)
+        return step.view(-1)
+
+
+class Secants:
+    """The last steps and their changes in the gradient, in a ring."""
+
+    def __init__(self, like: Tensor) -> None:
+        self.pairs, self.count = like.new_empty(2, _MEMORY, len(like)), 0
+
+    def add(self, step: Tensor, change: Tensor) -> None:
+        self.pairs[0, self.count % _MEMORY], self.pairs[1, self.count % _MEMORY] = step, change
+        self.count += 1
+
+    def forget(self) -> bool:
+        """Whether there were any."""
+        had_some, self.count = self.count > 0, 0
+        return had_some
+
+    def solve(self, vector: Tensor, free: Tensor | None, diagonal: Diagonal) -> Tensor:
+        """The two loops of L-BFGS, as products with the inverse of one small triangle."""
+        steps, changes = self.pairs[:, : self.count]
+        steps, changes = (steps, changes) if free is None else (steps * free, changes * free)
+        products = steps @ changes.T
+        bends, ages = products.diagonal().tolist(), range(max(0, self.count - _MEMORY), self.count)
+        if not (order := [at % _MEMORY for at in ages if bends[at % _MEMORY] > 0]):
+            return diagonal.solve(vector, free)
+        ordered = torch.from_numpy(np.eye(len(steps))[order]).to(vector)  # convex, the oldest first
+        triangle = ordered @ products @ ordered.T
+        inverse = ordered.T @ torch.linalg.solve_triangular(triangle, ordered, upper=True)
+        first, latest = inverse @ (steps @ vector), changes[order[-1]]
+        scale = bends[order[-1]] / latest.dot(diagonal.solve(latest, free))
+        result = diagonal.solve(torch.addmv(vector, changes.T, first, alpha=-1), free).mul_(scale)
+        return result.addmv_(steps.T, (products.diagonal() * first - changes @ result) @ inverse)
