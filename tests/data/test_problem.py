@@ -2,12 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import customers, evaluate, problem_for, scored_test_rows, table_for
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
 from logitlab import LogitlabError
 from logitlab.base import limits
 from logitlab.data.balance import balanced
+from logitlab.data.stratified import stratified_sample
 from logitlab.model.predictor import Predictor
 
 BALANCES = ["weights", "oversample", "undersample", "both"]
@@ -162,3 +164,17 @@ def test_too_many_encoded_columns_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "ENCODED_COLUMNS", 6)
     with pytest.raises(LogitlabError, match="has 7 columns, and the limit is 6. Drop 'region'"):
         problem_for(data=customers())
+
+
+@given(
+    st.lists(st.integers(2, 40), min_size=2, max_size=8), st.floats(0, 1), st.integers(0, 2**32 - 1)
+)
+@settings(max_examples=400)
+def test_a_seed_holds_out_the_rows_that_scikit_learn_does(sizes, share, seed):
+    labels = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
+    count = 1 + round(share * (len(labels) - len(sizes) - 1))
+    kind = StratifiedShuffleSplit if count >= len(sizes) else ShuffleSplit
+    _, theirs = next(kind(1, test_size=count, random_state=seed).split(labels, labels))
+    ours = stratified_sample(labels, count, seed)
+    emptied = (np.bincount(labels[theirs], minlength=len(sizes)) == sizes).sum()
+    assert set(ours) <= set(theirs) and len(ours) == count - emptied

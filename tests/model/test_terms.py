@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from helpers import ALL_ROWS, config_for, customers, evaluate, table_for, terms_of
@@ -79,3 +80,27 @@ def test_encoding_in_blocks_changes_nothing(rows):
         in_blocks = terms.encode(table.values)
     np.testing.assert_array_equal(in_blocks.dense, whole.dense)
     np.testing.assert_array_equal(in_blocks.codes, whole.codes)
+
+
+@pytest.mark.parametrize("other", ["b", "x"])
+def test_a_wide_pair_is_held_as_codes_and_is_the_same_model(other, monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"a": rng.integers(0, 160 if other == "x" else 15, 3_000), "b": rng.integers(0, 14, 3_000)}
+    )
+    frame = frame.assign(x=rng.normal(size=3_000), y=rng.integers(0, 2, 3_000))
+    overrides = (
+        "dataset.categorical=[a,b]",
+        "dataset.reference.a=3",
+        f"features.interactions=[[{other},a]]",
+    )
+    coded = evaluate(*overrides, data=frame)
+    assert coded.model.encoder.dense_width == 1
+    assert evaluate(*overrides, "features=auto", data=frame).model.encoder.terms[-1].coded
+    monkeypatch.setattr("logitlab.model.terms.pair._MOST_DENSE", 10**6)
+    dense = evaluate(*overrides, data=frame)
+    assert dense.model.encoder.dense_width > 150
+    pd.testing.assert_frame_equal(terms_of(coded), terms_of(dense), atol=1e-6)
+    assert coded.results.metrics["test/log_loss"] == pytest.approx(
+        dense.results.metrics["test/log_loss"]
+    )

@@ -16,6 +16,7 @@ KINDS = [
     "correlated",
     "off centre",
     "copies",
+    "near copies",
     "sparse",
     "by column",
     "rare events",
@@ -30,6 +31,8 @@ def make(kind, seed):
         X = 0.3 * X + rng.normal(size=(len(X), 1))
     if kind == "copies":
         X[:, 1::2] = X[:, ::2]
+    if kind == "near copies":
+        X[:, 1:16:2] = X[:, :16:2] + 0.02 * X[:, 1:16:2]
     if kind in ("sparse", "by column"):
         X *= rng.random(X.shape) < 0.5 / (1 + np.arange(X.shape[1])) ** 0.5
     y = rng.logistic(size=len(X)) < X[:, :8] @ rng.normal(size=8) - 5 * (kind == "rare events")

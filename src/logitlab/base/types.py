@@ -1,5 +1,6 @@
-"""Names for plain data, and what every layer knows about training curves."""
+"""Names for plain data, and what every layer knows about the course of training."""
 
+from dataclasses import dataclass
 from typing import Any
 
 Tree = dict[str, Any]  # parsed JSON or YAML
@@ -10,3 +11,13 @@ Period = tuple[float, float]  # from and to, in seconds since 1970
 
 CURVES = ("train/loss", "train/accuracy", "train/objective", "lr", "val/loss", "val/accuracy")
 CONVERGED_GAP = 1e-4  # how far above the optimum's objective a gradient optimizer may end
+
+
+@dataclass(frozen=True)
+class LassoPath:
+    """How `model.l1=auto` chose."""
+
+    l1: float
+    folds: int
+    steps: Columns  # each penalty, its held-out loss with a standard error, and the terms left
+    weights: Columns  # at each step, of the terms that come in first

@@ -9,7 +9,7 @@ from .schema import TORCH_OPTIM, Trainer
 from .shipped import shipped_file
 
 _NEED_GRADIENTS = ("optimizer.", "scheduler", "loss", "callbacks", "model._target_", "trainer.")
-_NEED_NEWTON = ("model.firth", "split.bootstrap")
+_NEED_NEWTON = ("model.firth", "split.bootstrap", "model.l1")  # only it gives exact zeros
 _SUIT_NEWTON = ("trainer.max_epochs", "trainer.accelerator")
 
 
@@ -68,8 +68,8 @@ def automatic_choices(
 
 
 def _wants_newton(tree: Tree, given: Sequence[Override]) -> bool:
-    is_given = any(setting.key in _NEED_NEWTON for setting in given)
-    return is_given or bool(tree["model"].get("firth") or tree["split"].get("bootstrap"))
+    in_files = (tree[section].get(key) for section, key in (k.split(".") for k in _NEED_NEWTON))
+    return any(setting.key in _NEED_NEWTON for setting in given) or any(in_files)
 
 
 def _wants_gradients(tree: Tree, given: Sequence[Override]) -> bool:

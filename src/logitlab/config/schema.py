@@ -130,7 +130,7 @@ class Dataset(Component):
 class Model(Component):
     kind: Annotated[Literal["auto", "binary", "multinomial"], PER_STACK]
     l2: Annotated[Size | Auto, PER_TRIAL] = Field(description="a number from 0 up, or auto")
-    l1: Annotated[Size, PER_TRIAL]
+    l1: Annotated[Size | Auto, PER_TRIAL] = Field(description="a number from 0 up, or auto")
     firth: Annotated[bool, PER_STACK] = Field(description="true or false")
 
     @property

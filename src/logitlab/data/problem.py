@@ -1,14 +1,15 @@
 """A table split and encoded: all that training and evaluation need, in one picklable value."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ..base import limits
-from ..base.arrays import Ints
+from ..base.arrays import Floats, Ints
 from ..base.batching import thinned
 from ..base.errors import LogitlabError
 from ..base.observations import Observations
@@ -26,7 +27,7 @@ from .distributions import training_rows
 from .draws import bootstrap_draw
 from .facts import Facts
 from .findings import facts_of, filled_share
-from .splits import absent_classes, split_rows
+from .splits import absent_classes, folds_of, split_rows
 from .terms import curved_columns, fit_terms
 
 _DRAWN_POINTS = 400
@@ -59,6 +60,16 @@ class Fold:
     encoder: Encoder
     train: Part
     val: Part | None
+    times: Floats | None = None  # of the training rows, under `split.time`
+
+    def inner_folds(self, count: int, seed: int) -> Iterator["Fold"]:
+        """Within its training rows and with its terms: so many, or as many as the rows allow."""
+        train = self.train
+        whole = replace(train.observations, rows=np.arange(len(train)))
+        tries = (folds_of(whole, train.labels, self.times, n, seed) for n in range(count, 1, -1))
+        for halves in next(filter(None, tries), ()):
+            first, second = (replace(train.take(half.rows), observations=half) for half in halves)
+            yield Fold(self.encoder, first, second)
 
 
 @dataclass(frozen=True)
@@ -165,7 +176,8 @@ def _part(table: Table, encoder: Encoder, some: Observations) -> Part:
 def _fold(table: Table, config: Config, train: Observations, val: Observations) -> Fold:
     encoder = fit_terms(table, train, config)
     held_out = _part(table, encoder, val) if len(val) else None
-    return Fold(encoder, _part(table, encoder, train), held_out)
+    times = None if table.times is None else table.times[train.rows]
+    return Fold(encoder, _part(table, encoder, train), held_out, times)
 
 
 def _redrawn(table: Table, config: Config, train: Observations, number: int) -> Fold:

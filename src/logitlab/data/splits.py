@@ -13,6 +13,7 @@ from ..base.wording import listing
 from ..config.schema import Split
 from ..tables.table import Table
 from .draws import Halves, counted_folds, hold_out_counted
+from .stratified import stratified_sample
 
 _SLACK = 0.25  # by which whole groups may miss the number of rows to hold out
 
@@ -30,7 +31,7 @@ def split_rows(table: Table, split: Split) -> Partition:
     test_seed = split.seed if split.test_seed is None else split.test_seed
     rest, test = _hold_out(table, table.observations, split.test * total, test_seed)
     train, val = _hold_out(table, rest, split.val * total, split.seed)
-    folds = _folds(table, train, split) if split.folds else ()
+    folds = _stated_folds(table, train, split) if split.folds else ()
     for some in (train, *(some for some, _ in folds)):
         if absent := absent_classes(table, some.rows):
             raise LogitlabError(
@@ -62,7 +63,7 @@ def _hold_out(table: Table, some: Observations, wanted: float, seed: int) -> Hal
         return hold_out_counted(some, labels, count, seed)
     else:
         held = np.zeros(len(some), bool)
-        held[_stratified_sample(labels, count, seed)] = True
+        held[stratified_sample(labels, count, seed)] = True
     return some.take(~held), some.take(held)
 
 
@@ -121,61 +122,47 @@ def _groups_by_rows(
     return held[groups]
 
 
-def _stratified_sample(labels: Ints, count: int, seed: int) -> Ints:
-    """Positions to hold out. Every class keeps at least one row."""
-    from sklearn import model_selection
-
-    sizes = np.bincount(labels)
-    free = np.flatnonzero(sizes[labels] > 1)
-    splitter = (
-        model_selection.StratifiedShuffleSplit
-        if min(count, len(free) - count) >= (sizes > 1).sum()
-        else model_selection.ShuffleSplit
-    )
-    held = free[next(splitter(1, test_size=count, random_state=seed).split(free, labels[free]))[1]]
-    emptied = np.flatnonzero(
-        (np.bincount(labels[held], minlength=len(sizes)) == sizes) & (sizes > 0)
-    )
-    return np.delete(held, [np.argmax(labels[held] == label) for label in emptied])
-
-
-def _folds(table: Table, some: Observations, split: Split) -> tuple[Halves, ...]:
-    labels = table.labels[some.rows]
-    try:
-        if some.counts is not None and some.groups is None and table.times is None:
-            folds = tuple(counted_folds(some, labels, split.folds, split.seed))
-        else:
-            with warnings.catch_warnings(action="ignore"):  # small classes are named in the verdict
-                pairs = list(_fold_positions(table, some, labels, split))
-            folds = tuple((some.take(train), some.take(held)) for train, held in pairs)
-        if all(len(held) for _, held in folds):
-            return folds
-    except ValueError:
-        pass
+def _stated_folds(table: Table, some: Observations, split: Split) -> tuple[Halves, ...]:
+    times = None if table.times is None else table.times[some.rows]
+    if folds := folds_of(some, table.labels[some.rows], times, split.folds, split.seed):
+        return folds
     raise LogitlabError(
         f"There are too few rows, groups or times for split.folds={split.folds}. Use fewer folds."
     )
 
 
+def folds_of(
+    some: Observations, labels: Ints, times: Floats | None, count: int, seed: int
+) -> tuple[Halves, ...]:
+    """None at all, if there are too few rows, groups or times for so many."""
+    try:
+        if some.counts is not None and some.groups is None and times is None:
+            folds = tuple(counted_folds(some, labels, count, seed))
+        else:
+            with warnings.catch_warnings(action="ignore"):  # small classes are named in the verdict
+                pairs = list(_fold_positions(some, labels, times, count, seed))
+            folds = tuple((some.take(train), some.take(held)) for train, held in pairs)
+    except ValueError:
+        return ()
+    return folds if all(len(held) for _, held in folds) else ()
+
+
 def _fold_positions(
-    table: Table, some: Observations, labels: Ints, split: Split
+    some: Observations, labels: Ints, times: Floats | None, count: int, seed: int
 ) -> Iterator[tuple[Ints | Mask, Ints | Mask]]:
     from sklearn import model_selection
 
-    if table.times is not None:
-        moments, moment = np.unique(table.times[some.rows], return_inverse=True)
-        for early, late in model_selection.TimeSeriesSplit(split.folds).split(moments):
+    if times is not None:
+        moments, moment = np.unique(times, return_inverse=True)
+        for early, late in model_selection.TimeSeriesSplit(count).split(moments):
             yield moment <= early[-1], (moment > early[-1]) & (moment <= late[-1])
     elif some.groups is not None:
         # Stratifying takes a Python step for each group, and many groups do not need it.
         few = some.units <= 2_000
         kind = model_selection.StratifiedGroupKFold if few else model_selection.GroupKFold
-        splitter = kind(split.folds, shuffle=True, random_state=split.seed)
-        yield from splitter.split(labels, labels, some.groups)
+        yield from kind(count, shuffle=True, random_state=seed).split(labels, labels, some.groups)
     else:
         free = np.flatnonzero(np.bincount(labels)[labels] > 1)
-        splitter = model_selection.StratifiedKFold(
-            split.folds, shuffle=True, random_state=split.seed
-        )
+        splitter = model_selection.StratifiedKFold(count, shuffle=True, random_state=seed)
         for _, held in splitter.split(free, labels[free]):
             yield np.delete(np.arange(len(labels)), free[held]), free[held]

@@ -9,7 +9,7 @@ from ..config.schema import Config
 from ..data.problem import Problem
 from ..model.fitted import Model
 from ..tables.columns import GROUPS_ROWS
-from ..training.values import Inference
+from ..training.values import Fit, Inference
 from .results import Coefficients, Training
 
 
@@ -18,15 +18,15 @@ def methods_paragraph(
     config: Config,
     problem: Problem,
     training: Training,
-    inference: Inference,
+    fit: Fit,
     coefficients: Coefficients,
     draws: int,
 ) -> str:
     sentences = [
         *_data(model, problem),
         *_terms(model, config, problem),
-        *_fit(config, problem, training, inference),
-        *_uncertainty(inference, coefficients),
+        *_fit(config, problem, training, fit),
+        *_uncertainty(fit.inference, coefficients),
         *_validation(model, config, problem, draws),
         f"The analysis used logitlab {__version__}.",
     ]
@@ -75,12 +75,10 @@ def _terms(model: Model, config: Config, problem: Problem) -> Iterator[str]:
         yield f"The model includes the interaction of {listing(pairs, 40)}."
 
 
-def _fit(
-    config: Config, problem: Problem, training: Training, inference: Inference
-) -> Iterator[str]:
+def _fit(config: Config, problem: Problem, training: Training, fit: Fit) -> Iterator[str]:
     strengths = {
         "ridge": config.model.ridge(problem.final.train.observations.size),
-        "lasso": config.model.l1,
+        "lasso": fit.lasso.l1 if fit.lasso else config.model.l1,
     }
     penalties = " and ".join(f"a {kind} penalty of {s:.3g}" for kind, s in strengths.items() if s)
     if config.has_own_objective:
@@ -92,7 +90,12 @@ def _fit(
         how += f", with {penalties} on the mean loss over standardised columns"
     optimizer = "Newton's method" if config.optimizer.exact else config.choices.get("optimizer")
     yield f"Coefficients were estimated by {how}, using {optimizer}."
-    if inference.separated is not None:
+    if fit.lasso:
+        yield (
+            f"The lasso penalty was the strongest within one standard error of the least loss, "
+            f"over {fit.lasso.folds} folds of the training rows."
+        )
+    if fit.inference.separated is not None:
         yield "The classes were separated, so some coefficients have no finite estimate."
     elif not training.converged:
         yield f"Training was stopped short of convergence, at epoch {training.epoch:,}."

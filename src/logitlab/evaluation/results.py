@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 
 from ..base.formats import JsonFormat
-from ..base.types import Columns, Curves, Tree
+from ..base.types import Columns, Curves, LassoPath, Tree
 from ..data.facts import Facts
 
 COEFFICIENTS_CSV = "coefficients.csv"
 TERMS_CSV = "terms.csv"
 DRAWN_TERMS = 36
+TERMS_LEFT = "terms_left"  # the metric
 SUMMARY_PNG = "summary.png"
 SCORE_NAMES = {
     "accuracy": "accuracy",
@@ -89,6 +90,7 @@ class Results:
     bands: dict[str, Line] = field(default_factory=dict)  # half the 95% interval along an effect
     paper: Columns = field(default_factory=dict)  # crude and adjusted odds ratios, by level
     methods: str = ""
+    lasso: LassoPath | None = None
 
 
 def _slope_among_the_scores(old: Tree) -> Tree:

@@ -20,6 +20,7 @@ from .own_metrics import minimised, own_scores
 from .paper import paper_table
 from .results import (
     SCORE_NAMES,
+    TERMS_LEFT,
     Assessment,
     Coefficients,
     Results,
@@ -68,6 +69,8 @@ def evaluate(
         "epochs_to_converge": None if training.gap is None else fit.descent.epochs_to_converge,
         "optimality_gap": training.gap,
         "threshold": model.threshold,
+        "l1": fit.lasso.l1 if fit.lasso else None,
+        TERMS_LEFT: len(model.terms_left),
         **metrics_of(assessment, split),
         **{metric_name("val", name): v for name, v in (scores_of(val) if val else {}).items()},
         **_fold_metrics([scores_of(fold) | own_scores(config, fold) for fold in by_fold]),
@@ -78,6 +81,8 @@ def evaluate(
         **{f"fit/{name}": value for name, value in coefficients.statistics.items()},
     }
     notes = [*facts.notes, *verdict.fit_notes(model, config, inference)]
+    if config.model.l1 and config.optimizer.exact:
+        notes.append(verdict.lasso_sentence(model, fit.lasso))
     if config.features.kind == "auto":
         notes.append(f"The most important terms: {listing(terms['term'], 6)}.")
     if own := {k: v for k, v in metrics.items() if k.partition("/")[2] in config.metrics}:
@@ -105,7 +110,8 @@ def evaluate(
         terms=terms,
         bands=bands(model, terms, inference) if any(coefficients.table["interval"]) else {},
         paper=paper_table(model, problem, inference) if coefficients.is_tested else {},
-        methods=methods_paragraph(model, config, problem, training, inference, coefficients, draws),
+        methods=methods_paragraph(model, config, problem, training, fit, coefficients, draws),
+        lasso=fit.lasso,
     )
     return Evaluation(results, coefficients.table, test, by_fold)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..base.types import LassoPath
 from ..base.wording import counted, listing
 from ..config.schema import Config, Costs
 from ..model.fitted import Model
@@ -70,6 +71,17 @@ def bootstrap_sentence(corrected: dict[str, float], wanted: int) -> str:
     draws = int(corrected["draws"])
     lost = f" ({wanted - draws:,} more lacked a class or a level)" if draws < wanted else ""
     return f"Corrected for optimism over {counted(draws, 'draw')}{lost}, {' and '.join(figures)}."
+
+
+def lasso_sentence(model: Model, path: LassoPath | None) -> str:
+    left, chosen = (
+        model.terms_left,
+        f", with model.l1={path.l1:.3g} from {path.folds} folds," if path else "",
+    )
+    if not left:
+        return f"The lasso{chosen} leaves no term: the model gives every row the same answer."
+    total = counted(len(model.encoder.places), "term")
+    return f"The lasso{chosen} leaves {len(left):,} of {total}: {listing(left, 8)}."
 
 
 def cost_sentence(costs: Costs, assessment: Assessment) -> str:

@@ -87,6 +87,11 @@ class Model:
         terms = tuple(fitted for fitted in self.terms if np.any(fitted.weights)) or self.terms[:1]
         return self if len(terms) == len(self.terms) else replace(self, terms=terms)
 
+    @property
+    def terms_left(self) -> list[str]:
+        """The names of those that have a weight other than zero."""
+        return list(dict.fromkeys(t.term.name for t in self.terms if any(map(any, t.weights))))
+
     @cached_property
     def made(self) -> dict[str, Derived]:
         """The derived columns that its terms read."""

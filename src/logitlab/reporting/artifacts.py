@@ -22,6 +22,7 @@ from .run_charts import (
     calibration_chart,
     confusion_chart,
     curve_charts,
+    lasso_charts,
     precision_recall_chart,
     roc_chart,
 )
@@ -36,6 +37,9 @@ def trained_files(model: Model, evaluation: Evaluation, problem: Problem) -> Fil
         TERMS_CSV: csv_bytes(results.terms),
         **_assessment_files(results.assessment, curve_charts(results.training)),
     }
+    if results.lasso:
+        files["lasso_path.csv"] = csv_bytes(results.lasso.steps)
+        files["lasso_path.png"] = png_of(lasso_charts(results.lasso))
     if parts := [evaluation.test] if evaluation.test else evaluation.folds:
         scored = Scored.joined(parts)
         in_source = replace(scored.observations, rows=problem.source_rows[scored.observations.rows])

@@ -61,7 +61,7 @@ def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes
             *column_lines(results.facts.columns, 20),
             *results.notes,
         ],
-        curves=run_charts.curve_charts(results.training),
+        curves=[*run_charts.lasso_charts(results.lasso), *run_charts.curve_charts(training)],
         **_validation(results.assessment, results.metrics),
         terms=terms,
         forest=_forest(terms, model),

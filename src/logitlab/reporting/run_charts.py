@@ -1,14 +1,17 @@
 """The charts of one run's training and scores."""
 
+import math
+
 import numpy as np
 
 from ..base.arrays import Floats
+from ..base.types import LassoPath
 from ..base.wording import shorten
 from ..evaluation.results import Assessment, Line, Training
 from .charts import COLOURS, GREY, Chart, Series, by_epoch, colour, named_axis, number_axis
 
 _DIAGONAL = Series([0, 1], [0, 1], colour=GREY, style="dashed")
-_NAMED_CLASSES = 4
+_NAMED_CLASSES = _NAMED_TERMS = 4
 
 
 def curve_charts(training: Training) -> list[Chart]:
@@ -128,3 +131,33 @@ def assessment_charts(assessment: Assessment) -> list[Chart]:
     charts += [gains_chart] if assessment.lift else []
     charts += [decision_chart] if assessment.decision_curve else []
     return [chart(assessment) for chart in charts]
+
+
+def lasso_charts(path: LassoPath | None) -> list[Chart]:
+    if path is None:
+        return []
+    x, chosen = np.log10(path.steps["l1"]).tolist(), math.log10(path.l1)
+    loss, error = np.array(path.steps["loss"]), np.array(path.steps["std_error"])
+    band = [Series(x, (loss + side * error).tolist(), style="thin") for side in (-1, 1)]
+    lines = [
+        Series(x, y, shorten(name, 14), colour(at))
+        if at < _NAMED_TERMS
+        else Series(x, y, "", GREY, "thin")
+        for at, (name, y) in enumerate(path.weights.items())
+    ]
+
+    def chart(title: str, what: str, series: list[Series], caption: str = "") -> Chart:
+        y = number_axis(what, [v for one in series for v in one.y] or [0], what == "terms")
+        mark = Series([chosen] * 2, [y.low, y.high], "", GREY, "dashed")
+        return Chart(title, number_axis("log10 of model.l1", x), y, [*series, mark], caption)
+
+    folds = [*band, Series(x, loss.tolist(), style="marked")]
+    return [
+        chart(
+            f"Loss over {path.folds} folds", "loss ± standard error", folds, f"chose {path.l1:.3g}"
+        ),
+        chart(
+            "Lasso path", "largest weight of a term", [*lines[_NAMED_TERMS:], *lines[:_NAMED_TERMS]]
+        ),
+        chart("Terms left", "terms", [Series(x, path.steps["terms_left"], style="marked")]),
+    ]

@@ -10,7 +10,7 @@ from ..base.batching import grouped
 from ..base.wording import listing, shorten
 from ..config.sameness import SEED_KEYS
 from ..config.schema import EFFORTS
-from ..evaluation.results import LOWER_IS_BETTER, metric_name
+from ..evaluation.results import LOWER_IS_BETTER, TERMS_LEFT, metric_name
 from ..tracking.metrics import Place
 from ..tracking.tags import DATA, DATA_HASH, ERROR, HELD_OUT, MINIMISED, PARENT, SETTING, SWEPT
 
@@ -163,6 +163,10 @@ def differing_keys(standings: Sequence[Standing]) -> list[str]:
     return [key for key in keys if len(values[key] - ({None} if key in of_group else set())) > 1]
 
 
+def shows_terms_left(standings: Sequence[Standing]) -> bool:
+    return "model.l1" in differing_keys(standings) and any(TERMS_LEFT in s.means for s in standings)
+
+
 def places_by_run(rankings: Sequence[Ranking]) -> dict[str, Place]:
     """A setting's further seeds follow its first, as 1.1, 1.2 and so on."""
     places = {}
@@ -180,6 +184,7 @@ def as_rows(rankings: Sequence[Ranking]) -> list[dict[str, object]]:
     """The ranked table, for CSV and JSON."""
     standings = [standing for ranking in rankings for standing in ranking]
     keys = dict.fromkeys(key for standing in standings for key in standing.keys)
+    also = [TERMS_LEFT] if shows_terms_left(standings) else []
     return [
         {
             "data": s.data,
@@ -189,7 +194,7 @@ def as_rows(rankings: Sequence[Ranking]) -> list[dict[str, object]]:
             "score": s.score,
             "spread": s.spread,
             "seeds": s.seeds,
-            **{name: s.means.get(name) for name in (*SHOWN_SCORES, *EFFORTS.values())},
+            **{name: s.means.get(name) for name in (*SHOWN_SCORES, *EFFORTS.values(), *also)},
             "run_id": s.run_id,
         }
         for s in standings

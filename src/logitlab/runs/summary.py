@@ -6,9 +6,18 @@ from ..base import limits
 from ..base.types import Files
 from ..base.wording import shorten
 from ..config.schema import EFFORTS, SCORES
+from ..evaluation.results import TERMS_LEFT
 from ..reporting.terminal import table
 from .naming import brief, describe_keys
-from .ranking import SHOWN_SCORES, Entry, Ranking, Standing, as_rows, differing_keys
+from .ranking import (
+    SHOWN_SCORES,
+    Entry,
+    Ranking,
+    Standing,
+    as_rows,
+    differing_keys,
+    shows_terms_left,
+)
 from .ties import compares_optimizers, tie_sentence
 
 
@@ -41,6 +50,8 @@ def _table(peers: Ranking, top: int) -> tuple[list[str], list[list[str]], list[s
     best, shown, keys = peers[0], peers[:top], differing_keys(peers)
     seeds = any(standing.seeds > 1 for standing in shown)
     also = {name: name for name in SHOWN_SCORES}
+    if shows_terms_left(peers):
+        also = {"terms": TERMS_LEFT} | also
     if compares_optimizers(peers):
         efforts = {"epochs": EFFORTS["epochs"], "gap": EFFORTS["optimality_gap"]}
         also = {title: name for title, name in efforts.items() if name != best.metric} | also
@@ -61,6 +72,8 @@ def _table(peers: Ranking, top: int) -> tuple[list[str], list[list[str]], list[s
 def _number(metric: str, value: float, digits: int) -> str:
     if metric == EFFORTS["epochs"]:
         return f"{value:,.0f}"
+    if metric == TERMS_LEFT:
+        return f"{value:,.1f}".removesuffix(".0")
     if metric == EFFORTS["optimality_gap"]:
         return f"{value:.1e}" if value else "0"
     return f"{value:.{digits}f}"

@@ -15,6 +15,7 @@ from .newton import ROUNDING, Iterate
 from .objective import Objective
 from .rows import Rows
 
+_SLIDE = 3  # tolerances; a slide along such a slope was seen to gain under half as much
 _MEMORY = 8  # steps
 _RENEWED_AFTER = 40  # steps, the diagonal is measured again
 
@@ -38,7 +39,14 @@ def lbfgs_steps(
             pull, free = torch.addcmul(slope, l1, signs), (signs != 0) | is_intercept
         pull = pull if free is None else pull * free
         step = secants.solve(pull, free, diagonal).neg_()
-        if _has_settled(values, gain := -float(pull.dot(step)), tolerance):
+        gain = -float(pull.dot(step))
+        if objective.l1:
+            is_done = gain <= tolerance / 5 and not _may_slide(
+                pull * is_penalised, point, tolerance
+            )
+        else:
+            is_done = _has_settled(values, gain, tolerance)
+        if is_done:
             yield Iterate(point.view_as(weights), value, True)
             return
 
@@ -69,6 +77,11 @@ def _has_settled(values: Sequence[float], gain: float, tolerance: float) -> bool
     recent = max(2, len(values) // 3)
     has_slowed = len(values) > recent and values[-1 - recent] - values[-1] <= tolerance / 2
     return gain <= tolerance / (10 if has_slowed else 1_000)
+
+
+def _may_slide(pull: Tensor, point: Tensor, tolerance: float) -> bool:
+    """Under L1 a weight can pass whole to a column that is nearly the same, at a constant slope."""
+    return float((pull * point).abs_().max()) > _SLIDE * max(tolerance, 1e-9)
 
 
 class Diagonal:

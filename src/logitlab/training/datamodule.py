@@ -11,7 +11,8 @@ from torch.utils.data import DataLoader
 
 from ..base import limits
 from ..base.arrays import Ints
-from ..config.schema import Config
+from ..base.types import LassoPath
+from ..config.schema import Config, Model
 from ..data.balance import balanced
 from ..data.problem import Fold, Part, Problem, check_model, prepare
 from ..data.sources import Tables
@@ -21,6 +22,7 @@ from ..solver.matrix import Matrix
 from ..solver.objective import Objective, family_for
 from ..solver.rows import Rows
 from .batches import Examples, Shuffled, batch_size
+from .lasso_choice import choose_l1
 from .redundancy import find_redundancy
 from .values import Redundancy
 
@@ -45,6 +47,7 @@ class DataModule(LightningDataModule):
         self.train_rows = _rows_of(fitted.train)
         self.val_rows = _rows_of(fitted.val) if fitted.val else None
         self._redundancies: dict[bool, Redundancy | None] = {}
+        self._paths: dict[Model, LassoPath] = {}
 
     def move_to(self, device: torch.device) -> None:
         """The rows are copied to a device once, for all epochs."""
@@ -53,12 +56,31 @@ class DataModule(LightningDataModule):
 
     def objective_of(self, config: Config) -> Objective:
         """What a trial minimises on the training rows."""
+        path, l1 = self.lasso_path(config), config.model.l1
+        return self._objective(config, path.l1 if path else float(l1))
+
+    def lasso_path(self, config: Config) -> LassoPath | None:
+        """Under `model.l1=auto`. It is chosen on these training rows alone."""
+
+        def objective_of(fold: Fold) -> tuple[Objective, Rows | None]:
+            inner = DataModule(config, self.problem, fold)
+            inner.move_to(self.train_rows.labels.device)
+            return inner._objective(config, 0), inner.val_rows
+
+        if config.model.l1 == "auto" and config.model not in self._paths:
+            found = choose_l1(
+                self._objective(config, 0), self.fold, objective_of, config.split.seed
+            )
+            self._paths[config.model] = found
+        return self._paths.get(config.model)
+
+    def _objective(self, config: Config, l1: float) -> Objective:
         family = family_for(config.model.kind, len(self.problem.facts.classes))
         size, encoder = self.fold.train.observations.size, self.fold.encoder
         if config.model.firth:
             return FirthObjective(family, self.train_rows, 0, 0, size=size, kept=self._kept_columns)
         scales = torch.from_numpy(encoder.penalty_scales) if encoder.penalties else None
-        return Objective(family, self.train_rows, config.model.ridge(size), config.model.l1, scales)
+        return Objective(family, self.train_rows, config.model.ridge(size), l1, scales)
 
     def redundancy(self, unpenalised: bool) -> Redundancy | None:
         if unpenalised not in self._redundancies:

@@ -13,6 +13,7 @@ from ..config.schema import Config
 from ..solver.devices import choose_device
 from ..solver.exact import solve
 from ..solver.newton import Iterate
+from ..solver.objective import family_for
 from .datamodule import DataModule
 from .stack import Stack
 from .stopping import Stopping
@@ -30,7 +31,8 @@ def descend(
     """Where `epochs` has a number, that replaces the trial's own stopping rule."""
     first, rows, watcher = configs[0], data.train_rows, watcher or Watcher()
     epochs = epochs or [None] * len(configs)
-    work = len(rows) * rows.matrix.row_cells * data.objective_of(first).family.outputs
+    outputs = family_for(first.model.kind, len(data.problem.facts.classes)).outputs
+    work = len(rows) * rows.matrix.row_cells * outputs
     data.move_to(choose_device(first.trainer.accelerator, work * len(configs)))
     if not first.is_stock:
         return [_descend_plainly(c, data, count, watcher) for c, count in zip(configs, epochs)]

@@ -49,7 +49,9 @@ def fit_trials(
             return folds
         try:
             seconds = descent.seconds + sum(fold.seconds for fold in folds)
-            return Fit(descent, inference_of(config, descent), folds, seconds)
+            return Fit(
+                descent, inference_of(config, descent), folds, seconds, data.lasso_path(config)
+            )
         except Exception as error:
             reraise_if_debugging(error)
             return FitFailure(descent.curves, describe(error))

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import expit
-from sklearn.metrics import confusion_matrix_at_thresholds
 
 from ..base.arrays import Floats, Ints
 from ..base.errors import LogitlabError
@@ -13,6 +12,8 @@ def choose_threshold(
     rule: str | Costs, labels: Ints, log_odds: Floats, mass: Floats | None = None
 ) -> float:
     """The best cut on these rows, midway between the two probabilities beside it."""
+    from sklearn.metrics import confusion_matrix_at_thresholds  # slow to import
+
     if labels.min() == labels.max():
         raise LogitlabError(
             "A threshold cannot be tuned: the validation rows hold only one class. "

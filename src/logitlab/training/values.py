@@ -10,7 +10,7 @@ import scipy.sparse
 from scipy.special import stdtr, stdtrit
 
 from ..base.arrays import Floats, Ints
-from ..base.types import CONVERGED_GAP, Curves
+from ..base.types import CONVERGED_GAP, Curves, LassoPath
 from ..data.problem import Part
 from ..model.coefficients import CoefficientMap
 from ..model.fitted import Model
@@ -147,3 +147,4 @@ class Fit:
     inference: Inference
     folds: Sequence[FoldFit]
     seconds: float  # of training, on the folds too
+    lasso: LassoPath | None = None

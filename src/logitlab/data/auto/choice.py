@@ -9,6 +9,7 @@ from ...base.arrays import Ints
 from ...base.batching import grouped
 from ...base.threads import one_blas_thread
 from ...model.encoder import Encoder
+from ...model.terms.levels import Levels
 from ...model.terms.number import Number
 from ...model.terms.term import Input, Term
 from ...model.terms.words import Words
@@ -53,7 +54,7 @@ def choose_terms(plain: Sequence[Term], table: Table, rows: Ints) -> Encoder:
 
 
 def _is_wide(term: Term) -> bool:
-    return term.width > _MOST_LEVELS or isinstance(term, Words)
+    return term.width > _MOST_LEVELS or (term.coded and not isinstance(term, Levels))
 
 
 def _width(terms: Iterable[Term]) -> int:

@@ -13,7 +13,7 @@ from ...tables.labels import LevelIndex, level_key, read_new_levels
 from ...tables.words import BLANKS, DOUBTFUL_BLANKS, NO, YES
 from .. import sql_text
 from ..distribution import Distribution
-from .term import MISSING, UNSEEN, ByColumn, Coefficient, Grid, Input
+from .term import MISSING, UNSEEN, ByColumn, Coefficient, Grid, Input, Sparse
 
 _COMMON_ROWS = 30
 
@@ -21,7 +21,6 @@ _COMMON_ROWS = 30
 @dataclass(frozen=True)
 class Levels(Input):
     kind = "levels"
-    coded = True
     column: str
     levels: tuple[str, ...]
     rows: tuple[int, ...]  # training rows at each level
@@ -42,6 +41,10 @@ class Levels(Input):
     @property
     def width(self) -> int:
         return len(self.levels)
+
+    @property
+    def slots(self) -> int:
+        return 1
 
     @property
     def means(self) -> Floats:
@@ -79,6 +82,10 @@ class Levels(Input):
     def contrasts(self, rows: ByColumn) -> Floats:
         others = np.delete(np.arange(self.width), self.reference)
         return (self.encode(rows) == others[:, None]).astype(float)
+
+    def lone_contrast(self, rows: ByColumn) -> Sparse:
+        codes = self.encode(rows)[None]
+        return Sparse((codes - (codes >= self.reference)).clip(0), 1.0 * (codes != self.reference))
 
     def coefficients(self) -> list[Coefficient]:
         fill = self.levels[self.missing]

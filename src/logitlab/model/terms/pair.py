@@ -8,7 +8,9 @@ from functools import cached_property
 
 from ...base.arrays import Floats
 from .. import sql_text
-from .term import AnyTerm, ByColumn, Coefficient, Input, Product, Term
+from .term import AnyTerm, ByColumn, Coefficient, Input, Product, Sparse, Term
+
+_MOST_DENSE = 150  # weights
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,22 @@ class Pair(Term):
 
     @cached_property
     def width(self) -> int:
-        return len(contrasted(self.first)) * len(contrasted(self.second))
+        return len(contrasted(self.first)) * self._second_width
 
-    def encode(self, rows: ByColumn) -> Floats:
+    @cached_property
+    def _second_width(self) -> int:
+        return len(contrasted(self.second))
+
+    @cached_property
+    def slots(self) -> int:
+        """Two columns give a row one product that is not 0, of very many if they have levels."""
+        are_columns = self.inputs == (self.first, self.second)
+        return int(are_columns and self.width > _MOST_DENSE)
+
+    def encode(self, rows: ByColumn) -> Floats | Sparse:
+        if self.coded:
+            a, b = self.first.lone_contrast(rows), self.second.lone_contrast(rows)
+            return Sparse(a.codes * self._second_width + b.codes, a.values * b.values)
         products = self.first.contrasts(rows)[:, None] * self.second.contrasts(rows)
         return products.reshape(self.width, products.shape[-1])
 

@@ -65,7 +65,6 @@ class Term(ABC):
 
     __pydantic_config__ = ConfigDict(allow_inf_nan=False)
     kind: ClassVar[str]
-    coded: ClassVar[bool] = False  # the block is held as codes: it is one-hot, or else Sparse
     bends: ClassVar[bool] = False  # with it, its columns have no single odds ratio
     only_drawn: ClassVar[bool] = False  # its coefficients mean little one by one
 
@@ -99,7 +98,12 @@ class Term(ABC):
     @property
     def slots(self) -> int:
         """The codes that it gives a row."""
-        return int(self.coded)
+        return 0
+
+    @property
+    def coded(self) -> bool:
+        """Whether its block is held as codes: it is one-hot, or else Sparse."""
+        return self.slots > 0
 
     @property
     def axes(self) -> "tuple[Input, ...]":
@@ -123,6 +127,11 @@ class Term(ABC):
     def contrasts(self, rows: ByColumn) -> Floats:
         """Its block as dense columns, without that of a reference level."""
         return self.encode(rows)
+
+    def lone_contrast(self, rows: ByColumn) -> Sparse:
+        """The same in one slot. That is all there is of a number or a category."""
+        (values,) = self.contrasts(rows)
+        return Sparse(np.zeros((1, len(values)), np.int32), values[None])
 
     def sql_contrasts(self, values: Mapping[str, str]) -> list[str]:
         """The same in SQL, given the name of each column's `sql_value`."""

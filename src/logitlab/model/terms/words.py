@@ -20,7 +20,7 @@ class Words(Input):
     """TF-IDF: a word counts by its rarity and its repeats, in a text scaled to a length of 1."""
 
     kind = "words"
-    coded = only_drawn = True
+    only_drawn = True
     column: str
     words: tuple[str, ...]  # the rarest first
     rows: tuple[int, ...]  # training texts with each word
