@@ -76,7 +76,8 @@ def test_noise_leaves_no_term_and_held_out_rows_have_no_say():
     "overrides",
     [
         "dataset.counts=n", "dataset.weights=n balance=weights", "split.group=n", "split.time=day",
-        "features=auto", "dataset.target=region", "+trainer.precision=64-true optimizer=newton", "balance=oversample",
+        "features=auto", "dataset.target=region",
+        "+trainer.precision=64-true optimizer=newton", "balance=oversample",
     ],
 )  # fmt: skip
 def test_it_goes_with_other_settings(overrides):

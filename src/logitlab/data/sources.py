@@ -87,6 +87,10 @@ class Tables:
             del cells
             pa.default_memory_pool().release_unused()
 
+    def clear(self) -> None:
+        self.loaded.clear()
+        pa.default_memory_pool().release_unused()  # which holds the numbers that it parsed
+
     def __getitem__(self, config: Config) -> Table:
         if (key := _table_key(config)) not in self.loaded:
             self.load([config])

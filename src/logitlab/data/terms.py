@@ -11,6 +11,7 @@ from ..base import limits
 from ..base.arrays import ROUNDING, Floats, Ints
 from ..base.errors import LogitlabError
 from ..base.observations import Observations, Ranked
+from ..base.threads import in_threads
 from ..config.schema import Config
 from ..model.encoder import Encoder
 from ..model.terms.flag import Flag
@@ -69,8 +70,11 @@ def curved_columns(table: Table, config: Config) -> list[str]:
 
 def _number_terms(table: Table, some: Observations, config: Config) -> Iterator[Term | None]:
     columns, labels, curved = table.values, table.labels[some.rows], curved_columns(table, config)
-    found = (_fit_number(n, columns[n][some.rows], some, table, config) for n in table.habits)
-    lines = list(filter(None, found))
+
+    def line_of(name: str) -> Number | None:
+        return _fit_number(name, columns[name][some.rows], some, table, config)
+
+    lines = list(filter(None, in_threads(line_of, table.habits, len(some))))
     straight = [line for line in lines if line.column not in table.derived]
     straight = [line for line in straight if line.column not in curved]
     differences = find_differences(

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.arrays import Floats, Ints
 from ..base.batching import grouped
+from ..base.threads import in_threads
 from .design import Design
 from .terms.term import ByColumn, Input, Sparse, Term
 
@@ -66,7 +67,7 @@ class Encoder:
 
     @property
     def row_bytes(self) -> int:
-        return 8 * self.dense_width + 12 * sum(t.slots for t in self.terms if t.slots > 1)
+        return 8 * self.dense_width + 12 * sum(t.slots for t in self.terms if t.has_amounts)
 
     @cached_property
     def penalty_scales(self) -> Floats:
@@ -103,21 +104,24 @@ class Encoder:
         count = len(columns[next(iter(self.inputs))] if rows is None else rows)
         first_level = 1 + self.dense_width
         dense = np.empty((count, self.dense_width))
-        codes, values = np.empty((self.slots, count), np.int32), None
-        size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // (first_level + len(codes)))
-        for span in (slice(start, start + size) for start in range(0, count, size)):
+        codes = np.empty((self.slots, count), np.int32)
+        values = np.ones(codes.shape) if any(term.has_amounts for term in self.terms) else None
+
+        def fill(span: slice) -> None:
             part = {
                 name: columns[name][span if rows is None else rows[span]] for name in self.inputs
             }
             by_column, own = np.empty((first_level, len(dense[span]))), slice(0, 0)
             for term, block in zip(self.terms, self.blocks):
                 encoded, own = term.encode(part), slice(own.stop, own.stop + term.slots)
-                if isinstance(encoded, Sparse):
-                    values = np.ones(codes.shape) if values is None else values
+                if isinstance(encoded, Sparse) and values is not None:
                     encoded, values[own, span] = encoded
                 if term.coded:
                     codes[own, span] = encoded + (block.start - first_level)
                 else:
                     by_column[block] = encoded
             dense[span] = by_column[1:].T
+
+        size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // (first_level + len(codes)))
+        in_threads(fill, (slice(start, start + size) for start in range(0, count, size)), count)
         return Design(dense, codes, self.width - first_level, values)

@@ -77,7 +77,7 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
             parent = Parent(request, stacks.tables, outcomes_of, recorder, host)
             with relayed(launcher.mailbox, parent.hear):
                 return parent.sweep(trials, experiment)
-        stacks.tables.loaded.clear()  # `admit` has encoded the rows, and no more is needed
+        stacks.tables.clear()  # `admit` has encoded the rows, and no more is needed
         host.progress("Finding the optimum", 0, None, "")
         with relayed(launcher.mailbox, recorder.hear):
             ((outcome,),) = outcomes_of(trials)

@@ -58,7 +58,12 @@ class Cells:
         return f"{self.unit.capitalize()} {self.places[row]}, column {column!r}"
 
     def take(self, rows: Ints) -> "Cells":
-        table = self.table.take(rows)
+        """`rows` must rise. Arrow's own `take` would first copy each column into one piece."""
+        batches = self.table.to_batches()
+        starts = np.cumsum([0, *(batch.num_rows for batch in batches)])
+        parts = np.split(rows, rows.searchsorted(starts[1:-1]))
+        taken = [batch.take(part - start) for batch, part, start in zip(batches, parts, starts)]
+        table = pa.Table.from_batches(taken, self.table.schema)
         return replace(self, table=table, places=self.places[rows], positions=self.positions[rows])
 
     def keep(self, rows: Any) -> "Cells":

@@ -1,14 +1,13 @@
 """What the user says the columns are for, and the type that each of them then gets."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from ..base.errors import LogitlabError
+from ..base.threads import in_threads
 from ..base.wording import listing
 from .cells import Cells, find_columns
 from .columns import MOSTLY_DISTINCT, ORDERS_ROWS, Column, Kind
@@ -96,8 +95,7 @@ def type_columns(
             )
         return column, values
 
-    with ThreadPoolExecutor(pa.cpu_count() if cells.table.num_rows > 50_000 else 1) as pool:
-        typed = list(pool.map(read, cells.names))
+    typed = in_threads(read, cells.names, cells.table.num_rows)
     used = {column.name: read for column, read in typed if read is not None}
     habits = {name: read.habits for name, read in used.items() if isinstance(read, Numbers)}
     values = {

@@ -29,6 +29,7 @@ from .roles import Roles, find_target, type_columns
 from .sampling import read_groups, read_observations, read_subgroups, rough_counts
 
 _HASHED_ROWS = 200
+_HASHED_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -230,7 +231,7 @@ def _references(roles: Roles, names: Sequence[str], values: dict[str, Any]) -> d
 def _column_hashes(cells: Cells) -> tuple[str, ...]:
     """Of every column, so only of a sample of the rows: these tell sources apart."""
     count = cells.table.num_rows
-    sample = cells.table.take(np.arange(count)[thinned(count, _HASHED_ROWS)])
+    sample = cells.take(np.arange(0, count, thinned(count, _HASHED_ROWS).step)).table
     columns = (c.cast(pa.int64()) if pa.types.is_timestamp(c.type) else c for c in sample.columns)
     texts = (repr(as_text(column).to_pylist()).encode() for column in columns)
     return tuple(hashlib.sha256(text).hexdigest()[:8] for text in texts)
@@ -252,6 +253,9 @@ def _hash(columns: Sequence[object], start: bytes = b"") -> str:
             digest.update(repr([level_key(level) for level in column.categories]).encode())
             digest.update(column.codes.astype("<i4"))
         elif column is not None:
-            numbers = np.asarray(column, "<f8")
-            digest.update(np.where(np.isnan(numbers), np.inf, numbers + 0.0).data)
+            whole = np.asarray(column)
+            for at in range(0, len(whole), _HASHED_AT_ONCE):  # within the cache
+                numbers = np.add(whole[at : at + _HASHED_AT_ONCE], 0.0, dtype="<f8")  # no -0
+                numbers[np.isnan(numbers)] = np.inf
+                digest.update(numbers.data)
     return digest.hexdigest()

@@ -47,6 +47,10 @@ class Levels(Input):
         return 1
 
     @property
+    def has_amounts(self) -> bool:
+        return False
+
+    @property
     def means(self) -> Floats:
         return np.array(self.rows) / sum(self.rows)
 

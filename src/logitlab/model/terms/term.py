@@ -106,6 +106,11 @@ class Term(ABC):
         return self.slots > 0
 
     @property
+    def has_amounts(self) -> bool:
+        """Whether it is Sparse."""
+        return self.coded
+
+    @property
     def axes(self) -> "tuple[Input, ...]":
         """What its effect is drawn against."""
         return self.inputs
