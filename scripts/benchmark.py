@@ -1,13 +1,12 @@
 """Time whole commands beside the usual stack.
 
-    .venv/bin/python scripts/benchmark.py [runs] [live] [sweeps] [predict] [large]
+    .venv/bin/python scripts/benchmark.py [runs] [live] [sweeps] [predict]
 
 A time is the median of the repeats, each in a new folder and so with a new store. Memory is the
 peak over all of a command's processes, with shared pages counted once. It is measured in one
 more run, since watching takes time too. BASELINE names another script to use as the baseline.
 """
 
-import json
 import os
 import statistics
 import subprocess
@@ -31,6 +30,13 @@ LOGITLAB = [sys.executable, "-m", "logitlab"]
 PIMA = bundled_source("pima", None)
 
 
+def memory_of(process: psutil.Process) -> int:
+    """Under LOGITLAB_MEMORY, only what is private: the system may drop the pages of a file."""
+    if "LOGITLAB_MEMORY" in os.environ:
+        return (usage := process.memory_info()).rss - usage.shared
+    return getattr(usage := process.memory_full_info(), "pss", usage.rss)
+
+
 def execute(command: list, folder: Path, watch: bool = False) -> tuple[float, float, str]:
     """Seconds, megabytes if watched, and the output."""
     with tempfile.TemporaryFile("w+") as log:
@@ -39,8 +45,7 @@ def execute(command: list, folder: Path, watch: bool = False) -> tuple[float, fl
         while watch and process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
-                usages = [member.memory_full_info() for member in family]
-                peak = max(peak, sum(getattr(usage, "pss", usage.rss) for usage in usages))
+                peak = max(peak, sum(map(memory_of, family)))
             time.sleep(0.03)
         status, seconds = process.wait(), time.perf_counter() - start
         log.seek(0)
@@ -159,14 +164,13 @@ def write_table(path: Path, rows: int) -> None:
     pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 
-def training(path: Path, optimizer: str = "newton") -> list:
+def training(path: Path) -> list:
     return [
         *LOGITLAB,
         "train",
         "dataset=file",
         f"dataset.path={path}",
         "dataset.target=label",
-        f"optimizer={optimizer}",
     ]
 
 
@@ -184,43 +188,10 @@ def predict(scratch: Path) -> None:
         show(f"predict {rows:,} rows", *timings)
 
 
-def large(scratch: Path) -> None:
-    """The baseline gets its faster solver, at the loosest tolerance within 1e-6 of the optimum.
-
-    On the larger table, the search for that starts where it ended on the smaller.
-    """
-    digits = {"lbfgs": 3, "newton-cholesky": 3}
-    for rows in (500_000, 5_000_000):
-        write_table(path := scratch / "large.csv", rows)
-        seconds, _, output = execute(
-            training(path, "adam"), folder := Path(tempfile.mkdtemp(dir=scratch))
-        )
-        print(
-            f"  adam: {seconds:.1f} s.",
-            next(line for line in output.splitlines() if "onverged" in line),
-        )
-        results = json.loads(next(folder.rglob("results.json")).read_bytes())
-        attempts = []
-        for solver in digits:
-            while True:
-                command = [*PIPELINE, "fit", path, solver, f"1e-{digits[solver]}"]
-                seconds, _, output = execute(command, scratch)
-                if (
-                    gap := float(output.split()[-1]) - results["training"]["best_objective"]
-                ) <= 1e-6:
-                    break
-                digits[solver] += 1
-            print(f"  {solver} at {command[-1]}: {seconds:.1f} s, gap {gap:.0e}")
-            attempts.append((seconds, command))
-        seconds, command = min(attempts)
-        theirs = seconds, execute(command, scratch, watch=True)[1]
-        show(f"newton, {rows:,} rows", measure(training(path), scratch, 1), theirs)
-
-
 if __name__ == "__main__":
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    parts = {part.__name__: part for part in (runs, live, sweeps, predict, large)}
+    parts = {part.__name__: part for part in (runs, live, sweeps, predict)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -100,7 +100,7 @@ def test_saturated_logits_keep_their_order(classes, start):
 
 def coverage(samples, name, truth):
     """The shares of samples whose interval covers the truth, and that decline to give one."""
-    bounds = [interval(s.estimates[name], s.observations) for s in samples if name in s.estimates]
+    bounds = [interval(found[name], some) for found, some in samples if name in found]
     covers = [low <= truth <= high for low, high in filter(None, bounds)]
     return sum(covers) / len(bounds), 1 - len(covers) / len(bounds)
 
@@ -112,6 +112,7 @@ def test_intervals_cover_the_truth_about_95_times_in_100(rows, classes, strength
     rng = np.random.default_rng(0)
     truth = scores_of(draw(rng, 400_000, classes, strength))
     samples = [draw(rng, rows, classes, strength) for _ in range(600)]
+    samples = [(sample.estimates, sample.observations) for sample in samples]
     for name, value in truth.items():
         covered, declined = coverage(samples, name, value)
         assert covered + declined >= 0.92, name
@@ -130,7 +131,7 @@ def test_on_few_events_or_errors_an_interval_covers_or_is_declined(rows, base, s
         labels = (rng.logistic(size=count) < log_odds).astype(int)
         return Scored(labels, np.vstack([0 * log_odds, log_odds]), (log_odds > 0).astype(int))
 
-    samples = [rare(rows) for _ in range(600)]
+    samples = [((sample := rare(rows)).estimates, sample.observations) for _ in range(600)]
     for name, value in scores_of(rare(1_000_000)).items():
         assert name == "f1" or sum(coverage(samples, name, value)) >= 0.92, name
 

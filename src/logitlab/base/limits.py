@@ -22,11 +22,9 @@ def check_memory(size: float, what: str) -> None:
     """Refuse one object of over a third of the memory: working on it takes copies."""
     if size < 1e8:
         return
-    import psutil
+    from .memory import total_memory  # `--help` does without numpy
 
-    memory = psutil.virtual_memory().total
-    if hasattr(psutil, "RLIMIT_AS") and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        memory = min(memory, cap)
+    memory = total_memory()
     if size > memory / 3:
         raise LogitlabError(
             f"{what} needs at least {size / 1e9:,.1f} GB; the limit is a third of the "

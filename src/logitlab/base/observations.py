@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import memory
 from .arrays import Floats, Ints
 from .batching import thinned
 
@@ -24,6 +25,11 @@ class Observations:
 
     def take(self, at: Any) -> "Observations":
         parts: list[Any] = [None if part is None else part[at] for part in self._parts()]
+        return Observations(*parts)
+
+    def kept(self) -> "Observations":
+        """For as long as a table is: on disk, if need be."""
+        parts: list[Any] = [None if part is None else memory.kept(part) for part in self._parts()]
         return Observations(*parts)
 
     @classmethod

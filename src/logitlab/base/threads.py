@@ -8,18 +8,27 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from .memory import budget
+
 S = TypeVar("S")
 T = TypeVar("T")
 _WORTH_THREADS = 50_000  # rows
-_MOST_THREADS = 8  # each holds a few copies of a column
+_WORKING_BYTES = 40  # for each row of a column that is being worked on
 
 
-def in_threads(function: Callable[[S], T], items: Iterable[S], rows: int) -> list[T]:
+def in_threads(function: Callable[[S], T], items: Iterable[S], rows: int, most: int = 8) -> list[T]:
     """`map`, for work on so many rows that it is mostly done outside Python."""
     if rows < _WORTH_THREADS:
         return list(map(function, items))
-    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(pa.cpu_count(), most)) as pool:
         return list(pool.map(function, items))
+
+
+def by_column(function: Callable[[S], T], columns: Iterable[S], rows: int) -> list[T]:
+    """In as many threads as the memory allows."""
+    return in_threads(
+        function, columns, rows, max(1, int(budget() / _WORKING_BYTES / max(1, rows)))
+    )
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..base import limits
+from ..base import limits, memory
 from ..base.arrays import Floats, Ints
 from ..base.batching import thinned
 from ..base.errors import LogitlabError
@@ -49,7 +49,7 @@ class Part:
     def rows(self) -> Ints:
         return self.observations.rows
 
-    def take(self, rows: Ints) -> "Part":
+    def take(self, rows: Ints | slice) -> "Part":
         return Part(self.design.take(rows), self.labels[rows], self.observations.take(rows))
 
 
@@ -170,7 +170,9 @@ def check_model(config: Config, table: Table) -> None:
 
 
 def _part(table: Table, encoder: Encoder, some: Observations) -> Part:
-    return Part(encoder.encode(table.values, some.rows), table.labels[some.rows], some)
+    return Part(
+        encoder.encode(table.values, some.rows, memory.empty), table.labels[some.rows], some
+    )
 
 
 def _fold(table: Table, config: Config, train: Observations, val: Observations) -> Fold:

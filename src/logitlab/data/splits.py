@@ -64,7 +64,7 @@ def _hold_out(table: Table, some: Observations, wanted: float, seed: int) -> Hal
     else:
         held = np.zeros(len(some), bool)
         held[stratified_sample(labels, count, seed)] = True
-    return some.take(~held), some.take(held)
+    return some.take(~held).kept(), some.take(held).kept()
 
 
 def _latest(times: Floats, some: Observations, count: int) -> Mask:
@@ -140,8 +140,10 @@ def folds_of(
             folds = tuple(counted_folds(some, labels, count, seed))
         else:
             with warnings.catch_warnings(action="ignore"):  # small classes are named in the verdict
-                pairs = list(_fold_positions(some, labels, times, count, seed))
-            folds = tuple((some.take(train), some.take(held)) for train, held in pairs)
+                pairs = _fold_positions(some, labels, times, count, seed)
+                folds = tuple(
+                    (some.take(train).kept(), some.take(held).kept()) for train, held in pairs
+                )
     except ValueError:
         return ()
     return folds if all(len(held) for _, held in folds) else ()

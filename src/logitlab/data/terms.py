@@ -11,7 +11,7 @@ from ..base import limits
 from ..base.arrays import ROUNDING, Floats, Ints
 from ..base.errors import LogitlabError
 from ..base.observations import Observations, Ranked
-from ..base.threads import in_threads
+from ..base.threads import by_column
 from ..config.schema import Config
 from ..model.encoder import Encoder
 from ..model.terms.flag import Flag
@@ -49,9 +49,9 @@ def fit_terms(table: Table, some: Observations, config: Config) -> Encoder:
     if config.features.kind == "auto":
         from .auto.choice import choose_terms  # scipy's solvers are slow to import
 
-        _check_size(encoder, len(table.labels))
+        _check_size(encoder)
         encoder = choose_terms(encoder.terms, table, some.rows)
-    _check_size(encoder, len(table.labels))
+    _check_size(encoder)
     return encoder
 
 
@@ -74,7 +74,7 @@ def _number_terms(table: Table, some: Observations, config: Config) -> Iterator[
     def line_of(name: str) -> Number | None:
         return _fit_number(name, columns[name][some.rows], some, table, config)
 
-    lines = list(filter(None, in_threads(line_of, table.habits, len(some))))
+    lines = list(filter(None, by_column(line_of, table.habits, len(some))))
     straight = [line for line in lines if line.column not in table.derived]
     straight = [line for line in straight if line.column not in curved]
     differences = find_differences(
@@ -120,14 +120,13 @@ def _pairs(inputs: dict[str, Input], table: Table, config: Config) -> list[Pair]
     return list(pairs.values())
 
 
-def _check_size(encoder: Encoder, rows: int) -> None:
+def _check_size(encoder: Encoder) -> None:
     if encoder.width > limits.ENCODED_COLUMNS:
         widest = max(encoder.terms, key=lambda term: term.width)
         raise LogitlabError(
             f"The encoded table has {encoder.width:,} columns, and the limit is "
             f"{limits.ENCODED_COLUMNS:,}. Drop {widest.name!r}, or raise dataset.min_level_rows."
         )
-    limits.check_memory(rows * encoder.row_bytes, "The encoded table")
 
 
 def _fit_number(

@@ -1,6 +1,7 @@
 """A model's scores and curves on one set of rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from ..base.arrays import Floats
 from ..base.observations import Observations
 from ..base.types import Columns
-from .calibration import Calibration, calibration_curve, calibration_of, decision_curve
+from .calibration import Measured, calibration_curve, calibration_of, decision_curve
 from .results import UNSEEN_ROWS, Assessment, Line
 from .scores import Scored, SortedRows, interval
 
@@ -19,14 +20,21 @@ def scores_of(scored: Scored) -> dict[str, float]:
     return {name: estimate.value for name, estimate in scored.estimates.items()}
 
 
-def _intervals_of(scored: Scored) -> dict[str, tuple[float, float]]:
-    found = {name: interval(one, scored.observations) for name, one in scored.estimates.items()}
-    return {name: bounds for name, bounds in found.items() if bounds}
+def _with_intervals(rows: str, scored: Scored, wanted: bool) -> Measured:
+    """All scores. Those of calibration always get their intervals."""
+    calibration, estimates = _calibration(rows, scored), scored.estimates
+    found = {name: interval(one, scored.observations) for name, one in estimates.items() if wanted}
+    return replace(
+        calibration,
+        scores={name: one.value for name, one in estimates.items()} | calibration.scores,
+        intervals={name: bounds for name, bounds in found.items() if bounds}
+        | calibration.intervals,
+    )
 
 
-def _calibration(rows: str, scored: Scored) -> Calibration:
+def _calibration(rows: str, scored: Scored) -> Measured:
     """On its own training rows a fit is calibrated by construction, which is no finding."""
-    return Calibration() if rows == "training" else calibration_of(scored)
+    return Measured() if rows == "training" else calibration_of(scored)
 
 
 def assess(
@@ -37,13 +45,13 @@ def assess(
     subgroups: Mapping[str, pd.Categorical] | None = None,
 ) -> Assessment:
     """`sizes` are the class sizes that the baseline may know. `subgroups` cover the table."""
-    calibration = _calibration(rows, scored)
+    found = _with_intervals(rows, scored, rows in UNSEEN_ROWS)
     ranking = scored.rankings.get(1) if len(classes) == 2 else None
     points = max(20, _CURVE_POINTS // max(1, len(classes) // 10))
     return Assessment(
         rows=rows,
-        scores=scores_of(scored) | calibration.scores,
-        intervals=(_intervals_of(scored) if rows in UNSEEN_ROWS else {}) | calibration.intervals,
+        scores=found.scores,
+        intervals=found.intervals,
         commonest=classes[int(sizes.argmax())],
         baseline=scores_of(_guess(scored, sizes)),
         confusion=scored.confusion.round().astype(np.int64).tolist(),
@@ -55,7 +63,7 @@ def assess(
         },
         calibration=calibration_curve(scored),
         lift=_lift(ranking) if ranking else {},
-        events=calibration.events,
+        events=found.events,
         is_weighted=scored.observations.sample_weights is not None,
         decision_curve=decision_curve(ranking) if ranking else {},
         subgroups=_by_subgroup(rows, scored, subgroups or {}),
@@ -80,10 +88,9 @@ def _by_subgroup(rows: str, scored: Scored, subgroups: Mapping[str, pd.Categoric
             record["rows"] = own.observations.size
             if len(own.sizes) == 2:
                 record["events"] = int(own.sizes[1])
-            calibration = _calibration(rows, own)
-            intervals = _intervals_of(own) | calibration.intervals
-            for name, value in (scores_of(own) | calibration.scores).items():
-                low, high = intervals.get(name, (None, None))
+            found = _with_intervals(rows, own, True)
+            for name, value in found.scores.items():
+                low, high = found.intervals.get(name, (None, None))
                 record |= {name: value, f"{name}_low": low, f"{name}_high": high}
             records.append(record)
     keys = dict.fromkeys(key for record in sorted(records, key=len)[::-1] for key in record)
@@ -98,13 +105,13 @@ def _by_class(scored: Scored, classes: Sequence[str]) -> Columns:
 
     right = scored.confusion.diagonal()
     actual, predicted = scored.confusion.sum(axis=1), scored.confusion.sum(axis=0)
-    rankings = [scored.rankings.get(1 if len(classes) == 2 else k) for k in range(len(classes))]
+    aucs = {label: ranking.auc.value for label, ranking in scored.rankings.items()}
     return {
         "class": list(classes),
         "precision": ratios(right, predicted),
         "recall": ratios(right, actual),
         "f1": ratios(2 * right, (actual + predicted) * (actual > 0)),
-        "roc_auc": [ranking.auc.value if ranking else None for ranking in rankings],
+        "roc_auc": [aucs.get(1 if len(classes) == 2 else k) for k in range(len(classes))],
         "rows": scored.sizes.tolist(),
     }
 

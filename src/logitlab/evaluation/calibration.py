@@ -16,7 +16,9 @@ _THRESHOLDS = np.concatenate([[0.001, 0.002, 0.005], np.arange(1, 100) / 100])
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Measured:
+    """Some scores, with their 95% intervals."""
+
     scores: dict[str, float] = field(default_factory=dict)
     intervals: dict[str, Bounds] = field(default_factory=dict)
     events: tuple[float, float] | None = None  # observed and expected
@@ -29,7 +31,7 @@ def _claims(scored: Scored) -> tuple[Floats, Mask]:
     return scored.log_odds.max(axis=0), scored.logits.argmax(axis=0) == scored.labels
 
 
-def calibration_of(scored: Scored) -> Calibration:
+def calibration_of(scored: Scored) -> Measured:
     (log_odds, happened), some = _claims(scored), scored.observations
     ones, found, events = np.ones((1, len(log_odds))), {}, None
     if len(scored.logits) == 2:
@@ -41,7 +43,7 @@ def calibration_of(scored: Scored) -> Calibration:
     yes, no = log_odds[happened], log_odds[~happened]
     if len(yes) and len(no) and yes.min() < no.max() and no.min() < yes.max():
         found["calibration_slope"] = _regress(np.vstack([ones, log_odds]), 0, happened, some)
-    return Calibration(
+    return Measured(
         {name: one[0] for name, one in found.items() if one},
         {name: one[1] for name, one in found.items() if one and one[1]},
         events,
@@ -53,7 +55,8 @@ def _ratio(risks: Floats, happened: Mask, some: Observations) -> tuple[float, Bo
     observed, expected = min(1.0, float(some.mean(happened))), float(some.mean(risks))
     if expected < 1e-100:
         return None
-    bounds = interval(Estimate(observed, happened - observed / expected * risks, some.size), some)
+    share = Estimate(observed, lambda: happened - observed / expected * risks, some.size)
+    bounds = interval(share, some)
     return observed / expected, bounds and (bounds[0] / expected, bounds[1] / expected)
 
 

@@ -72,10 +72,11 @@ def in_common(a: Scored, b: Scored) -> tuple[Scored, Scored] | None:
 def differences(a: Scored, b: Scored) -> dict[str, Difference]:
     some = (b if a.observations.groups is None else a).observations
     found = {}
-    for name in (name for name in a.estimates if name in SCORES):
-        first, second = a.estimates[name], b.estimates[name]
+    firsts, seconds = a.estimates, b.estimates
+    for name in (name for name in firsts if name in SCORES):
+        first, second = firsts[name], seconds[name]
         change = second.value - first.value
-        error, quantile = margin(second.influence - first.influence, some)
+        error, quantile = margin(second.influence() - first.influence(), some)
         # A share moves a row at a time, so a few lucky rows must not look certain.
         half = quantile * error + (1 / some.size if first.fewest and name != "roc_auc" else 1e-7)
         winner = "B" if (change < 0) == (name in LOWER_IS_BETTER) else "A"

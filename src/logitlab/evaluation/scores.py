@@ -1,9 +1,9 @@
 """Scores, each with every row's influence on it, from which come intervals and paired tests."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +23,7 @@ ENOUGH_EVIDENCE = 10
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    influence: Floats  # the error of `value` is about the mean of these
+    influence: Callable[[], Floats]  # by row; the error of `value` is about their mean
     fewest: int = 0  # for a share: the rows behind it, to size an interval when no row differs
     surest: int = 0  # for an AUC: the rows of a share that is as sure as it is near 1
     evidence: float = math.inf  # the events or errors on which its variance rests
@@ -50,28 +50,39 @@ class SortedRows:
         sizes = some.count(is_event, 2)
         return cls(is_event, places, ordered[is_new], events.cumsum(), others.cumsum(), sizes)
 
-    @cached_property
+    @property
     def auc(self) -> Estimate:
         """With DeLong's influences; a tie counts half."""
         events, others = self.events[-1], self.others[-1]
-        new_events, new_others = np.diff(self.events, prepend=0), np.diff(self.others, prepend=0)
-        beaten = 1 - (self.others - new_others / 2) / others
-        beaten_by = (self.events - new_events / 2) / events
-        value = float(new_events @ beaten / events)
-        influence = self._of_rows((beaten - value) / events, (beaten_by - value) / others)
-        fewest = int(self.sizes.min())
+
+        def beaten() -> Floats:
+            return 1 - (self.others - np.diff(self.others, prepend=0) / 2) / others
+
+        def influence() -> Floats:
+            beaten_by = (self.events - np.diff(self.events, prepend=0) / 2) / events
+            return self._of_rows((beaten() - value) / events, (beaten_by - value) / others)
+
+        value, fewest = (
+            float(np.diff(self.events, prepend=0) @ beaten() / events),
+            int(self.sizes.min()),
+        )
         return Estimate(min(value, 1.0), influence, fewest, 2 * fewest)
 
-    @cached_property
+    @property
     def average_precision(self) -> Estimate:
-        """A row moves its own precision, and that of every event that it is ranked above."""
-        events, flagged = self.events[-1], self.events + self.others
-        shares, precisions = np.diff(self.events, prepend=0) / events, self.events / flagged
-        value = float(shares @ precisions)
-        gain = (shares * (1 - precisions) / flagged)[::-1].cumsum()[::-1]
-        loss = (shares * precisions / flagged)[::-1].cumsum()[::-1]
-        influence = self._of_rows((precisions - value) / events + gain, -loss)
-        return Estimate(min(value, 1.0), influence, int(self.sizes[1]), evidence=int(self.sizes[1]))
+        def influence() -> Floats:
+            """A row moves its own precision, and that of every event that it is ranked above."""
+            precisions = self.events / (flagged := self.events + self.others)
+            shares = np.diff(self.events, prepend=0) / events / flagged
+            loss = (shares * precisions)[::-1].cumsum()[::-1]
+            gain = shares[::-1].cumsum()[::-1] - loss
+            return self._of_rows((precisions - value) / events + gain, -loss)
+
+        events, rows = self.events[-1], int(self.sizes[1])
+        value = float(
+            np.diff(self.events, prepend=0) @ (self.events / (self.events + self.others)) / events
+        )
+        return Estimate(min(value, 1.0), influence, rows, evidence=rows)
 
     def _of_rows(self, of_events: Floats, of_others: Floats) -> Floats:
         """Influences, from a score's slope in the mass at each distinct score."""
@@ -90,6 +101,8 @@ class Scored:
 
     @classmethod
     def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             np.concatenate([part.labels for part in parts]),
             np.hstack([part.logits for part in parts]),
@@ -143,7 +156,7 @@ class Scored:
             if 0 < self.sizes[label] < self.observations.size
         }
 
-    @cached_property
+    @property
     def estimates(self) -> dict[str, Estimate]:
         own = self.log_probabilities[self.labels, np.arange(len(self.labels))]
         squared_error = np.exp(2 * self.log_probabilities).sum(axis=0) - 2 * np.exp(own) + 1
@@ -170,14 +183,14 @@ class Scored:
 
     def _mean(self, values: Floats | Mask) -> Estimate:
         mean = float(self.observations.mean(values))
-        return Estimate(mean, np.subtract(values, mean, dtype=float))
+        return Estimate(mean, lambda: np.subtract(values, mean, dtype=float))
 
     def _share(self, holds: Mask, among: Mask) -> Estimate | None:
         some = self.observations
         if not (rows := int(some.count(among, 2)[1])):
             return None
         value = min(1.0, float(some.mean(holds & among) / (size := some.mean(among))))
-        return Estimate(value, among * (holds - value) / size, rows)
+        return Estimate(value, lambda: among * (holds - value) / size, rows)
 
     def _roc_auc(self) -> Estimate | None:
         aucs = [ranking.auc for ranking in self.rankings.values()]
@@ -185,7 +198,10 @@ class Scored:
             return None
         fewest = sum(auc.fewest for auc in aucs)
         value = sum(auc.value for auc in aucs) / len(aucs)
-        influence = np.mean([auc.influence for auc in aucs], axis=0)
+
+        def influence() -> Floats:
+            return reduce(np.add, (auc.influence() for auc in aucs)) / len(aucs)
+
         return Estimate(value, influence, fewest, 2 * fewest if len(aucs) == 1 else fewest)
 
     def _balanced_accuracy(self) -> Estimate:
@@ -193,7 +209,10 @@ class Scored:
         totals = np.where(present, self.confusion.sum(axis=1), 1)
         recalls = self.confusion.diagonal() / totals
         scale = self.observations.size / present.sum() / totals
-        influence = ((self.predicted == self.labels) - recalls[self.labels]) * scale[self.labels]
+
+        def influence() -> Floats:
+            return ((self.predicted == self.labels) - recalls[self.labels]) * scale[self.labels]
+
         # A small class whose rows are all missed, or all found, shows no variance at all.
         smallest = sizes.min() if len(sizes) == 2 else sizes[present].min()
         evidence = smallest if sizes.max() > 4 * smallest else math.inf
@@ -211,8 +230,11 @@ class Scored:
         mentions = np.where(counted, self.confusion.sum(axis=0) + self.confusion.sum(axis=1), 1)
         f1 = 2 * self.confusion.diagonal() / mentions
         scale = counted * self.observations.size / counted.sum() / mentions
-        influence = (2 * (self.predicted == self.labels) - f1[self.labels]) * scale[self.labels]
-        influence -= (f1 * scale)[self.predicted]
+
+        def influence() -> Floats:
+            own = (2 * (self.predicted == self.labels) - f1[self.labels]) * scale[self.labels]
+            return own - (f1 * scale)[self.predicted]
+
         return Estimate(float(f1[counted].mean()), influence, int(sizes[counted].sum()))
 
 
@@ -242,7 +264,7 @@ def _worth(some: Observations) -> float:
 def interval(estimate: Estimate, some: Observations) -> tuple[float, float] | None:
     """95%. Wilson's for a share, at the sample size that its variance implies; else in logs."""
     value = estimate.value
-    error, quantile = margin(estimate.influence, some)
+    error, quantile = margin(estimate.influence(), some)
     if some.units < 2 or estimate.evidence < ENOUGH_EVIDENCE:
         return None
     if not estimate.fewest:

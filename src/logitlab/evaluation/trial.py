@@ -54,6 +54,7 @@ def evaluate(
     facts, inference, train = problem.facts, fit.inference, problem.final.train
     validated = [score(fold.model, fold.held_out) for fold in validators]
     val, by_fold = (Scored.joined(validated), []) if problem.final.val else (None, validated)
+    of_val = scores_of(replace(val)) if val else {}  # on a copy, whose workings are then freed
     test = score(model, problem.test) if problem.test else None
     split, scored = _most_honest(model, problem, test, val, by_fold)
     assessment = _assess(split, scored, model, problem, by_fold)
@@ -72,7 +73,7 @@ def evaluate(
         "l1": fit.lasso.l1 if fit.lasso else None,
         TERMS_LEFT: len(model.terms_left),
         **metrics_of(assessment, split),
-        **{metric_name("val", name): v for name, v in (scores_of(val) if val else {}).items()},
+        **{metric_name("val", name): v for name, v in of_val.items()},
         **_fold_metrics([scores_of(fold) | own_scores(config, fold) for fold in by_fold]),
         **_own_metrics(
             config, {"val": val, "test": test} | ({} if split == "cv" else {split: scored})

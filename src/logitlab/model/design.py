@@ -22,9 +22,11 @@ class Design:
         return self.dense.shape[0]
 
     def take(self, rows: Ints | slice) -> "Design":
-        at = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
-        values = None if self.values is None else self.values.take(at, axis=1)
-        return Design(self.dense[rows], self.codes.take(at, axis=1), self.levels, values)
+        def of_rows(by_slot: Any) -> Any:
+            return by_slot[:, rows] if isinstance(rows, slice) else by_slot.take(rows, axis=1)
+
+        values = None if self.values is None else of_rows(self.values)
+        return Design(self.dense[rows], of_rows(self.codes), self.levels, values)
 
     def sparse_levels(self) -> Any:
         """The columns that the codes stand for, as levels x rows."""

@@ -1,7 +1,9 @@
 """A list of terms, laid out as one design matrix."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from ..base.arrays import Floats, Ints
 from ..base.batching import grouped
 from ..base.threads import in_threads
 from .design import Design
-from .terms.term import ByColumn, Input, Sparse, Term
+from .terms.term import ByColumn, Input, Term
 
 _BLOCK_CELLS = 1 << 20
 _FEWEST_BLOCK_ROWS = 4_096  # each term has a fixed cost for each block
@@ -65,10 +67,6 @@ class Encoder:
     def slots(self) -> int:
         return sum(term.slots for term in self.terms)
 
-    @property
-    def row_bytes(self) -> int:
-        return 8 * self.dense_width + 12 * sum(t.slots for t in self.terms if t.has_amounts)
-
     @cached_property
     def penalty_scales(self) -> Floats:
         """What each weight is multiplied by before it is penalised."""
@@ -99,13 +97,15 @@ class Encoder:
         matches = own.dense[:, 0] == levels.T
         return np.where(matches.any(axis=0), matches.argmax(axis=0), -1)
 
-    def encode(self, columns: ByColumn, rows: Ints | None = None) -> Design:
+    def encode(
+        self, columns: ByColumn, rows: Ints | None = None, empty: Callable[..., Any] = np.empty
+    ) -> Design:
         """`rows` of the columns, or all. They are taken in blocks, so no whole copy is made."""
         count = len(columns[next(iter(self.inputs))] if rows is None else rows)
         first_level = 1 + self.dense_width
-        dense = np.empty((count, self.dense_width))
-        codes = np.empty((self.slots, count), np.int32)
-        values = np.ones(codes.shape) if any(term.has_amounts for term in self.terms) else None
+        dense = empty((count, self.dense_width))
+        codes = empty((self.slots, count), np.int32)
+        values = empty(codes.shape) if any(term.has_amounts for term in self.terms) else None
 
         def fill(span: slice) -> None:
             part = {
@@ -114,8 +114,8 @@ class Encoder:
             by_column, own = np.empty((first_level, len(dense[span]))), slice(0, 0)
             for term, block in zip(self.terms, self.blocks):
                 encoded, own = term.encode(part), slice(own.stop, own.stop + term.slots)
-                if isinstance(encoded, Sparse) and values is not None:
-                    encoded, values[own, span] = encoded
+                if values is not None:
+                    encoded, values[own, span] = encoded if term.has_amounts else (encoded, 1)
                 if term.coded:
                     codes[own, span] = encoded + (block.start - first_level)
                 else:

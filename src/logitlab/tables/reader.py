@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..base import limits
+from ..base import memory
+from ..base.arrays import Mask
 from ..base.errors import LogitlabError
 from .cells import Cells, Reading, cells_from_frame, empty_rows_note
 from .filler import blank_cells
@@ -39,18 +40,35 @@ def read_chunks(source: Source, reading: Reading) -> Iterator[Cells]:
 
 
 def read_cells(source: Source, reading: Reading) -> Cells:
-    chunks, size = [], 0
+    """All of them at once. What memory cannot hold is on disk."""
+    chunks, moved = list[Cells](), 0
     for cells in read_chunks(source, reading):
         chunks.append(cells)
-        size += cells.table.get_total_buffer_size()
-        limits.check_memory(size, "The table")
+        if memory.must_spill(cells.table.nbytes):  # the earlier ones too, to make room for work
+            chunks[moved:], moved = map(_kept, chunks[moved:]), len(chunks)
     table = pa.concat_tables([cells.table for cells in chunks])
     empty = [name for name in chunks[0].unnamed if blank_cells(table[name]).all()]
-    places = np.concatenate([cells.places for cells in chunks])
-    positions = np.concatenate([cells.positions for cells in chunks])
+    places, positions = memory.empty((2, table.num_rows), np.int64)
+    np.concatenate([cells.places for cells in chunks], out=places)
+    np.concatenate([cells.positions for cells in chunks], out=positions)
     notes = (*chunks[0].notes, *empty_rows_note(len(positions), positions[-1]))
     table = table.drop_columns(empty)
     return replace(chunks[0], table=table, places=places, positions=positions, notes=notes)
+
+
+def rows_of(cells: Cells, mask: Mask) -> Cells:
+    """`Cells.keep` for a whole table, a block at a time."""
+    tables, start = [], 0
+    for batch in cells.table.to_batches():
+        own, start = mask[start : start + batch.num_rows], start + batch.num_rows
+        tables.append(memory.kept_table(pa.table(batch.filter(own))))
+    places, positions = (memory.kept(part[mask]) for part in (cells.places, cells.positions))
+    return replace(cells, table=pa.concat_tables(tables), places=places, positions=positions)
+
+
+def _kept(cells: Cells) -> Cells:
+    places, positions = memory.kept(cells.places), memory.kept(cells.positions)
+    return replace(cells, table=memory.kept_table(cells.table), places=places, positions=positions)
 
 
 def _read_source(source: Source, reading: Reading) -> Iterator[Cells]:

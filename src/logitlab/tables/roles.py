@@ -1,13 +1,14 @@
 """What the user says the columns are for, and the type that each of them then gets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from ..base.errors import LogitlabError
-from ..base.threads import in_threads
+from ..base.memory import kept
+from ..base.threads import by_column
 from ..base.wording import listing
 from .cells import Cells, find_columns
 from .columns import MOSTLY_DISTINCT, ORDERS_ROWS, Column, Kind
@@ -93,9 +94,9 @@ def type_columns(
                 "Add it to dataset.numeric or dataset.categorical to use it"
                 + ("." if column.kind == "identifier" else ", or choose features=auto.")
             )
-        return column, values
+        return column, _kept(values)
 
-    typed = in_threads(read, cells.names, cells.table.num_rows)
+    typed = by_column(read, cells.names, cells.table.num_rows)
     used = {column.name: read for column, read in typed if read is not None}
     habits = {name: read.habits for name, read in used.items() if isinstance(read, Numbers)}
     values = {
@@ -106,3 +107,13 @@ def type_columns(
 
 def _repeats(values: Values) -> bool:
     return isinstance(values, pd.Categorical) and len(values.categories) < len(values)
+
+
+def _kept(values: Values) -> Values:
+    if isinstance(values, Numbers):
+        return replace(values, values=kept(values.values), strays=values.strays[:0].copy())
+    return None if values is None else kept_levels(values)
+
+
+def kept_levels(levels: pd.Categorical) -> pd.Categorical:
+    return pd.Categorical.from_codes(kept(levels.codes), dtype=levels.dtype, validate=False)

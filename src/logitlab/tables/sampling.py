@@ -9,6 +9,7 @@ import pandas as pd
 from ..base import limits
 from ..base.arrays import Floats, Ints, Mask
 from ..base.errors import LogitlabError
+from ..base.memory import kept
 from ..base.observations import Observations
 from .cells import Cells, distinct_texts, find_columns
 from .kinds import FEW_LEVELS
@@ -25,9 +26,9 @@ def read_observations(
 ) -> tuple[Observations, Mask]:
     """All rows, given the names of those two columns; and the rows where neither is 0."""
     some = Observations(
-        np.arange(cells.table.num_rows),
-        _read_counts(cells, counts) if counts else None,
-        _read_amounts(cells, weights, "weight") if weights else None,
+        kept(np.arange(cells.table.num_rows)),
+        kept(_read_counts(cells, counts)) if counts else None,
+        kept(_read_amounts(cells, weights, "weight")) if weights else None,
     )
     has_say = np.ones(len(some), bool)
     for name, values in ((counts, some.counts), (weights, some.sample_weights)):

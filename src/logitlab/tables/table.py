@@ -2,6 +2,7 @@
 
 import hashlib
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..base import memory
 from ..base.arrays import Floats, Ints, Mask
 from ..base.batching import thinned
 from ..base.errors import LogitlabError
@@ -24,8 +26,9 @@ from .derived import Derived
 from .enriching import Enriched, enrich
 from .labels import find_level, level_key, natural_order, read_levels
 from .numbers import Habits
+from .reader import rows_of
 from .repeats import Repeats, find_repeats, find_subjects, may_be_a_measurement
-from .roles import Roles, find_target, type_columns
+from .roles import Roles, find_target, kept_levels, type_columns
 from .sampling import read_groups, read_observations, read_subgroups, rough_counts
 
 _HASHED_ROWS = 200
@@ -70,14 +73,14 @@ def build_table(cells: Cells, roles: Roles) -> Table:
     target, column_hashes = find_target(roles.target, cells.names), _column_hashes(cells)
     labels, remark = read_levels(cells, target, is_target=True)
     _refuse_repeated_header(cells, target, labels)
-    source_rows = np.flatnonzero(labels.codes >= 0)
+    source_rows = memory.kept(np.flatnonzero(labels.codes >= 0))
     notes = [*cells.notes, *([f"In the target, {remark}."] if remark else [])]
     aside = _describing_columns(cells, roles, target)
     names, left_out = {column.kind: name for name, column in aside.items()}, {}
     if len(source_rows) < len(labels):
         cases = rough_counts(cells, names["counts"]) if "counts" in names else 1
         left_out["without a label"] = int((cases * (labels.codes < 0)).sum())
-        cells = cells.keep(labels.codes >= 0)
+        cells = rows_of(cells, labels.codes >= 0)
     observations, has_say = read_observations(cells, names.get("counts"), names.get("weights"))
     labels = order_classes(labels[source_rows], target, roles.positive, observations)
 
@@ -94,9 +97,9 @@ def build_table(cells: Cells, roles: Roles) -> Table:
     kept, gaps = _complete(features, has_say) if roles.missing == "drop" else (has_say, [])
     left_out["with a missing value"] = observations.take(has_say & ~kept).size
     if not kept.all():
-        features, cells = features[kept].reset_index(drop=True), cells.keep(kept)
-        source_rows = source_rows[kept]
-        observations = replace(observations.take(kept), rows=np.arange(len(source_rows)))
+        features, cells = _features_in(features, kept), rows_of(cells, kept)
+        source_rows, numbers = memory.kept(source_rows[kept]), observations.rows[: kept.sum()]
+        observations = replace(observations.take(kept), rows=numbers)
         labels = order_classes(labels[kept], target, roles.positive, observations)
     if roles.group not in (None, "auto"):
         observations = replace(observations, groups=read_groups(cells, names["identifier"]))
@@ -203,11 +206,22 @@ def _features(
 
 def _complete(features: pd.DataFrame, among: Mask) -> tuple[Mask, list[str]]:
     """The rows without a missing value, and the columns that cost the most rows."""
-    missing = features.isna()
-    if not (complete := among & ~missing.any(axis=1).to_numpy()).any():
+    complete, gaps = among.copy(), Counter[str]()
+    for name, column in features.items():
+        complete &= ~(missing := column.isna().to_numpy())
+        gaps[name] = int((missing & among).sum())
+    if not complete.any():
         raise LogitlabError("Every row has a missing value, so dataset.missing=drop leaves none.")
-    gaps = missing[among].sum().sort_values(ascending=False, kind="stable")
-    return complete, list(gaps.index[gaps > 0])
+    return complete, [name for name, rows in gaps.most_common() if rows]
+
+
+def _features_in(features: pd.DataFrame, rows: Mask) -> pd.DataFrame:
+    def part(values: Any) -> Any:
+        return kept_levels(values) if isinstance(values, pd.Categorical) else memory.kept(values)
+
+    return pd.DataFrame(
+        {n: part(column.values[rows]) for n, column in features.items()}, copy=False
+    )
 
 
 def _refuse_repeated_header(cells: Cells, target: str, labels: pd.Categorical) -> None:

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader
 
 from ..base import limits
 from ..base.arrays import Ints
+from ..base.memory import kept
 from ..base.types import LassoPath
 from ..config.schema import Config, Model
 from ..data.balance import balanced
@@ -136,7 +137,7 @@ def _rows_of(part: Part) -> Rows:
     codes = torch.from_numpy(design.codes) if design.levels else None
     values = None if design.values is None else torch.from_numpy(design.values)
     matrix = Matrix(torch.from_numpy(design.dense), codes, design.levels, values).compact()
-    labels = torch.from_numpy(part.labels).double()
+    labels = torch.from_numpy(kept(part.labels.astype(float)))
     if weights is None:
         return Rows(matrix, labels)
-    return Rows(matrix, labels, torch.from_numpy(weights / weights.mean()))
+    return Rows(matrix, labels, torch.from_numpy(kept(weights / weights.mean())))

@@ -19,6 +19,7 @@ from .thresholds import choose_threshold
 from .values import FoldFit, Redundancy
 
 _PARTS = 5
+_BLOCK_CELLS = 1 << 18
 
 
 def finalize(
@@ -43,13 +44,14 @@ def finalize(
 
 
 def _described(training: TrainingRows, model: Model, train: Part) -> TrainingRows:
-    unweighted = replace(train.observations, sample_weights=None)  # as new rows will come
-    log_probabilities = log_softmax(model.logits(train.design))
-    risks = unweighted.mean(np.exp(log_probabilities))
-    loss = -unweighted.mean(log_probabilities[train.labels, np.arange(len(train))])
-    return replace(
-        training, mean_probabilities=tuple(risks.round(6).tolist()), log_loss=float(loss)
-    )
+    """Without sample weights, as new rows will come."""
+    risks, loss, size = np.zeros(len(model.classes)), 0.0, train.observations.size
+    rows = _BLOCK_CELLS // len(model.classes)
+    for block in (train.take(slice(at, at + rows)) for at in range(0, len(train), rows)):
+        log_probabilities, times = log_softmax(model.logits(block.design)), block.observations.times
+        risks += np.exp(log_probabilities) @ times / size
+        loss -= float(log_probabilities[block.labels, np.arange(len(block))] @ times) / size
+    return replace(training, mean_probabilities=tuple(risks.round(6).tolist()), log_loss=loss)
 
 
 def finalize_held_out(
