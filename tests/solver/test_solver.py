@@ -130,3 +130,37 @@ def test_a_path_of_penalties_warm_starts_and_equals_cold_fits():
     assert sum(fit.epoch for fit in warm) < sum(fit.epoch for fit in cold)
     for first, second in zip(warm, cold):
         np.testing.assert_allclose(first.weights, second.weights, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("scale", "others", "penalties"),
+    [(1e3, 3_100, (0.0025, 0)), (1e5, 60, (0, 0.005)), (1e4, 0, (0, 0.005)), (1e3, 900, (0, 0.02))],
+)
+def test_the_small_difference_of_two_large_columns_is_found(scale, others, penalties):
+    rng = np.random.default_rng(0)
+    large, small = scale * rng.normal(size=400), rng.normal(size=400)
+    rest = scipy.sparse.random_array((400, others + 1), density=0.02, rng=rng).toarray()
+    X, y = np.column_stack([large, large + small, rest]), rng.logistic(size=400) < 2 * small
+    model = LogisticRegression(*penalties).fit(
+        scipy.sparse.csr_array(X) if others > 3_000 else X, y
+    )
+    # The two weights are equal and opposite, and so cost what one on `small` does, twice.
+    l2, l1 = penalties
+    plain = np.column_stack([small / (2 if l1 else 2**0.5), rest])
+    assert model.objective_ <= LogisticRegression(l2, l1).fit(plain, y).objective_ + 1e-5
+    assert model.n_iter_ < 40
+
+
+def test_a_warm_start_from_other_data_does_no_harm():
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    warm = LogisticRegression(warm_start=True).fit(StandardScaler().fit_transform(X), y).fit(X, y)
+    assert warm.objective_ == pytest.approx(LogisticRegression().fit(X, y).objective_)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_thousands_of_equal_columns_are_as_good_as_one(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(200, 1))
+    y = rng.logistic(size=200) < x[:, 0]
+    many, one = (LogisticRegression(0, 0.01).fit(x.repeat(n, axis=1), y) for n in (3_200, 1))
+    assert many.objective_ == pytest.approx(one.objective_, abs=1e-6)

@@ -13,7 +13,6 @@ from .memory import budget
 S = TypeVar("S")
 T = TypeVar("T")
 _WORTH_THREADS = 50_000  # rows
-_WORKING_BYTES = 40  # for each row of a column that is being worked on
 
 
 def in_threads(function: Callable[[S], T], items: Iterable[S], rows: int, most: int = 8) -> list[T]:
@@ -24,11 +23,11 @@ def in_threads(function: Callable[[S], T], items: Iterable[S], rows: int, most: 
         return list(pool.map(function, items))
 
 
-def by_column(function: Callable[[S], T], columns: Iterable[S], rows: int) -> list[T]:
-    """In as many threads as the memory allows."""
-    return in_threads(
-        function, columns, rows, max(1, int(budget() / _WORKING_BYTES / max(1, rows)))
-    )
+def by_column(
+    function: Callable[[S], T], columns: Iterable[S], rows: int, row_bytes: int
+) -> list[T]:
+    """In as many threads as the memory allows, if each needs so many bytes for a row."""
+    return in_threads(function, columns, rows, max(1, int(budget() / row_bytes / max(1, rows))))
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:

@@ -74,7 +74,7 @@ def _number_terms(table: Table, some: Observations, config: Config) -> Iterator[
     def line_of(name: str) -> Number | None:
         return _fit_number(name, columns[name][some.rows], some, table, config)
 
-    lines = list(filter(None, by_column(line_of, table.habits, len(some))))
+    lines = list(filter(None, by_column(line_of, table.habits, len(some), row_bytes=80)))
     straight = [line for line in lines if line.column not in table.derived]
     straight = [line for line in straight if line.column not in curved]
     differences = find_differences(

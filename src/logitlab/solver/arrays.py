@@ -1,14 +1,18 @@
 """From a user's arrays to the solver's matrix and labels."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 import torch
+from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..base.arrays import Floats
+from .cores import threads_over_rows
 from .devices import choose_device
 from .matrix import Matrix
 from .sparse import SparseMatrix
@@ -26,6 +30,17 @@ def matrix_of(X: Any) -> tuple[Matrix | SparseMatrix, Floats]:
 def device_for(matrix: Matrix | SparseMatrix, wanted: str, work: float) -> torch.device:
     device = choose_device(wanted, work)  # which refuses a GPU that is not there
     return torch.device("cpu") if isinstance(matrix, SparseMatrix) else device
+
+
+@contextmanager
+def fitting(X: Any) -> Iterator[None]:
+    """On all cores. A value that is not finite shows in the first pass, which saves looking."""
+    try:
+        with threads_over_rows(), np.errstate(all="ignore"):
+            yield
+    except FloatingPointError:
+        assert_all_finite(X, input_name="X")
+        raise ValueError("X holds values so large that the loss overflows.") from None
 
 
 def encode_labels(y: Any) -> tuple[Any, Any]:

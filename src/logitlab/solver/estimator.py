@@ -1,5 +1,6 @@
 """The exact solver as a scikit-learn estimator."""
 
+import math
 import warnings
 from collections import deque
 from numbers import Integral, Real
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import assert_all_finite, check_array, check_scalar
+from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import (
     check_is_fitted,
     validate_data,
@@ -17,8 +18,7 @@ from sklearn.utils.validation import (
 
 from ..base.arrays import Floats
 from ..model.design import Design, log_softmax
-from .arrays import SPARSE, device_for, encode_labels, matrix_of
-from .cores import threads_over_rows
+from .arrays import SPARSE, device_for, encode_labels, fitting, matrix_of
 from .exact import iterate
 from .objective import Objective, family_for
 from .rows import Rows
@@ -49,7 +49,6 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
-        # A value that is not finite shows in the first pass, which saves a pass to look for one.
         X, y = validate_data(
             self, X, y, accept_sparse=SPARSE, dtype=np.float64, ensure_all_finite=False
         )
@@ -74,18 +73,16 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         # Extra digits cost next to nothing on a small problem.
         tolerance = min(self.tol, 1e-15) if len(y) * matrix.width < 20_000 else self.tol
-        try:
-            with threads_over_rows(), np.errstate(all="ignore"):
-                iterates = iterate(objective, start, tolerance, self.max_iter)
-                ((count, best),) = deque(enumerate(iterates, 1), maxlen=1)
-        except FloatingPointError:
-            assert_all_finite(X, input_name="X")
-            raise ValueError("X holds values so large that the loss overflows.") from None
+        with fitting(X):
+            if start is not None and not objective.evaluate(start)[0] < math.log(family.classes):
+                start = None  # it is of other data, and worse than a guess
+            iterates = iterate(objective, start, tolerance, self.max_iter)
+            ((count, best),) = deque(enumerate(iterates, 1), maxlen=1)
 
         if not best.converged:
             message = f"No convergence in {count} iterations. Raise max_iter or l2."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        elif not (l2 or self.l1) and best.value < 1e-5:
+        elif objective.unpenalised and best.value < 10 * max(1e-6, tolerance):
             message = "The classes are separable, so without a penalty no optimum exists. Set l2."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         fitted = best.weights.cpu().numpy()

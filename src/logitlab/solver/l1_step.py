@@ -6,8 +6,13 @@ from torch import Tensor
 from .curvature import Curvature
 
 
-def l1_step(curvature: Curvature, gradient: Tensor, weights: Tensor, l1: Tensor) -> Tensor:
-    """Guess the signs, solve for the weights that are not zero, and repeat until they agree."""
+def l1_step(
+    curvature: Curvature, gradient: Tensor, weights: Tensor, l1: Tensor, caution: float
+) -> Tensor:
+    """Guess the signs, solve for the weights that are not zero, and repeat until they agree.
+
+    `caution`, up to 1, scales the damping.
+    """
     penalised = l1 > 0
     point, slope = weights, gradient
     damping = first_error = None
@@ -20,7 +25,7 @@ def l1_step(curvature: Curvature, gradient: Tensor, weights: Tensor, l1: Tensor)
         error = float((pull.square() / curvature.diagonal).sum().sqrt())
         if damping is None or first_error is None:
             # More free weights than the data can fix would send the step off without bound.
-            damping, first_error = min(0.1 * error, 1.0), error
+            damping, first_error = caution * min(0.1 * error, 1.0), error
         if error <= 1e-3 * first_error:
             break
         for _ in range(5):

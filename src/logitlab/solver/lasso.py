@@ -1,5 +1,6 @@
 """L1 on many columns: solve for a working set of them, then check that no other wants in."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -39,6 +40,7 @@ def lasso_iterates(
         weights[:, optional].any(0),
         working_set or WorkingSet(objective.rows.matrix),
     )
+    before = math.inf
     while True:
         urges = (slopes.abs() / objective.penalty.l1)[:, optional].amax(0)
         members, is_complete = _with_newcomers(members, urges)
@@ -57,8 +59,9 @@ def lasso_iterates(
         yield Iterate(weights, found.value, is_done and found.converged, slopes)
         if is_done:
             return
-        if not is_complete:
+        if not is_complete and found.value < before - _ROUGHLY:  # or the same might come again
             members = weights[:, optional].any(0)
+        before = found.value
 
 
 def _with_newcomers(members: Tensor, urges: Tensor) -> tuple[Tensor, bool]:

@@ -46,7 +46,9 @@ def lbfgs_steps(
             )
         else:
             is_done = _has_settled(values, gain, tolerance)
-        if is_done:
+        if is_done and not _may_hide_more(
+            objective, diagonal.of_centred(pull).view(-1) * (1 if free is None else free), tolerance
+        ):
             yield Iterate(point.view_as(weights), value, True)
             return
 
@@ -84,6 +86,15 @@ def _may_slide(pull: Tensor, point: Tensor, tolerance: float) -> bool:
     return float((pull * point).abs_().max()) > _SLIDE * max(tolerance, 1e-9)
 
 
+def _may_hide_more(objective: Objective, pull: Tensor, tolerance: float) -> bool:
+    """The difference of two large columns can be as flat as the ridge, whatever the diagonal says.
+
+    Without a ridge there is no such bound, and the usual one stands in.
+    """
+    ridge = max(objective.l2, 1 / len(objective.rows))
+    return float(pull.square().sum()) / ridge / 2 > 10 * max(tolerance, 1e-9)
+
+
 class Diagonal:
     """The Hessian's diagonal, as if each column were centred: a mean leans on the intercept."""
 
@@ -101,11 +112,15 @@ class Diagonal:
         self.spreads = floored(centred + objective.penalty.l2)
 
     def solve(self, vector: Tensor, free: Tensor | None) -> Tensor:
-        by_output = vector.view_as(self.means)
-        result = torch.addcmul(by_output, self.means, by_output[:, :1], value=-1).div_(self.spreads)
+        result = self.of_centred(vector).div_(self.spreads)
         if free is not None:
             result *= free.view_as(result)
         return self.centred(result)
+
+    def of_centred(self, gradient: Tensor) -> Tensor:
+        """outputs x width: what the gradient would be, if the columns were centred."""
+        by_output = gradient.view_as(self.means)
+        return torch.addcmul(by_output, self.means, by_output[:, :1], value=-1)
 
     def centred(self, step: Tensor) -> Tensor:
         """With intercepts that leave the average row's logits as they were. It works in place."""

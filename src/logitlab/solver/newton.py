@@ -14,6 +14,7 @@ from .objective import Objective
 from .rows import Rows
 
 MAX_ITERATIONS = 300
+_EASING, _LEAST_CAUTION = 0.01, 1e-6  # of the damping under L1, after a step that went as foreseen
 _GATHERING = 12  # copying a row into a new sample, in units of its share of a pass
 ROUNDING = 1e-14  # a relative change in the objective that float64 sums cannot be trusted to show
 
@@ -68,18 +69,22 @@ def newton_iterates(
 
     curvature: Curvature | None = None
     gain, age = math.inf, 0
+    caution = 1 if objective.l1 and 2 * len(l1) > len(rows) else _LEAST_CAUTION
     while True:
         if curvature is None:
             curvature, age = Curvature(objective, sample, weights), 0
         slope, flat = gradient.view(-1), weights.view(-1)
         if objective.l1:
-            step = l1_step(curvature, slope, flat, l1)
+            step = l1_step(curvature, slope, flat, l1, caution)
         else:
             step = -curvature.solve(slope if free is None else slope * free, free)
         previous, gain = gain, -float(slope.dot(step) + l1.dot((flat + step).abs() - flat.abs()))
         step = step.view_as(weights)
         if family.outputs > 1:  # moving all intercepts together changes nothing
             step[:, 0] -= step[:, 0].mean()
+        if objective.l1 and abs(gain) <= tolerance and caution > _LEAST_CAUTION:  # it may hide more
+            gain, caution = previous, _LEAST_CAUTION
+            continue
         if abs(gain) <= tolerance:
             yield Iterate(weights + step, value - gain / 2, True)
             return
@@ -89,6 +94,8 @@ def newton_iterates(
             yield Iterate(weights, value, abs(gain) < 1e-10)  # rounding allows no more
             return
         if found is not None:
+            is_whole = found[0].equal(step)
+            caution = min(1, caution * (_EASING if is_whole else 1 / _EASING))
             step, value, new_gradient = found
             curvature.learn(step.view(-1), (new_gradient - gradient).view(-1))
             weights, gradient = weights + step, new_gradient

@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import assert_all_finite, check_X_y
+from sklearn.utils import check_X_y
 
 from ..base.arrays import Floats
-from .arrays import SPARSE, encode_labels, matrix_of
-from .cores import threads_over_rows
+from .arrays import SPARSE, encode_labels, fitting, matrix_of
 from .exact import along_path
 from .objective import Binary, Objective
 from .rows import Rows
@@ -40,14 +39,10 @@ def lasso_path(
     rows, order = Rows(matrix, torch.from_numpy(labels).double()), np.argsort(-penalties)
     objectives = (Objective(Binary(), rows, l2, float(l1)) for l1 in penalties[order])
     weights, missed = np.empty((len(penalties), matrix.width)), []
-    try:
-        with threads_over_rows(), np.errstate(all="ignore"):
-            for step, found in zip(order, along_path(objectives, tol)):
-                weights[step] = found.weights[0]
-                missed += [] if found.converged else [f"{penalties[step]:g}"]
-    except FloatingPointError:
-        assert_all_finite(X, input_name="X")
-        raise ValueError("X holds values so large that the loss overflows.") from None
+    with fitting(X):
+        for step, found in zip(order, along_path(objectives, tol)):
+            weights[step] = found.weights[0]
+            missed += [] if found.converged else [f"{penalties[step]:g}"]
     if missed:
         warnings.warn(
             f"No convergence at l1 = {', '.join(missed)}.", ConvergenceWarning, stacklevel=2

@@ -96,7 +96,7 @@ def type_columns(
             )
         return column, _kept(values)
 
-    typed = by_column(read, cells.names, cells.table.num_rows)
+    typed = by_column(read, cells.names, cells.table.num_rows, row_bytes=40)
     used = {column.name: read for column, read in typed if read is not None}
     habits = {name: read.habits for name, read in used.items() if isinstance(read, Numbers)}
     values = {
