@@ -142,11 +142,12 @@ def sweeps(scratch: Path) -> None:
         )
     for name, (count, keys) in cases.items():
         estimate = one + (count - 1) * (sixteen - one) / 15
-        show(
-            name,
-            measure([*ours, *keys], scratch, 3 if count < 1000 else 1),
-            (estimate, float("nan")),
-        )
+        own = measure([*ours, *keys], scratch, 3 if count < 1000 else 1)
+        show(name, own, (estimate, float("nan")))
+        if count == 256:
+            lists = (key.partition("=")[2] for key in keys)
+            loop = [sys.executable, HERE / "baselines/torch_loop.py", PIMA, *lists]
+            show("  beside a bare loop", own, measure(loop, scratch, 1, memory=False))
 
 
 def write_table(path: Path, rows: int) -> None:

@@ -152,7 +152,8 @@ def test_a_full_stop_makes_no_other_class(percent):
     assert first.metrics == second.metrics
 
 
-def test_a_wide_model_scores_in_chunks():
+def test_a_wide_model_scores_in_chunks(monkeypatch):
+    monkeypatch.setattr("logitlab.model.terms.pair._MOST_DENSE", 10**6)
     rng = np.random.default_rng(0)
 
     def rows(count):

@@ -14,6 +14,7 @@ import torch
 import yaml
 from helpers import (
     artifacts,
+    children,
     client,
     config_for,
     customers,
@@ -26,6 +27,7 @@ from helpers import (
 
 import logitlab
 from logitlab import LogitlabError
+from logitlab.tracking import writing
 from logitlab.training.fit import cross_validate
 from logitlab.training.stopping import Stopping
 from logitlab.training.watcher import Watcher
@@ -242,3 +244,41 @@ def test_a_database_copied_without_its_files_keeps_pointing_at_them(monkeypatch)
     monkeypatch.chdir("elsewhere")
     logitlab.train("dataset=pima")
     assert logitlab.load(old.id) == old.model
+
+
+def test_trials_that_go_straight_into_a_local_store_equal_those_that_the_client_writes(store):
+    """Where each trial is stored by itself, each is the first of its batch."""
+
+    def seen(run):
+        data, (given,) = run.data, run.inputs.dataset_inputs
+        tags = {
+            k: v for k, v in data.tags.items() if k not in ("mlflow.parentRunId", "mlflow.runColor")
+        }
+        files = {path.name for path in artifacts(run.info.run_id).iterdir()}
+        curve = history(run.info.run_id, "train/loss")
+        info = run.info.run_name, run.info.status, run.info.user_id, run.info.lifecycle_stage
+        assert run.info.start_time <= run.info.end_time and run.info.run_id in run.info.artifact_uri
+        return (
+            info,
+            data.params,
+            tags,
+            data.metrics,
+            curve,
+            files,
+            given.dataset,
+            [t.value for t in given.tags],
+        )
+
+    def sweep():
+        done = logitlab.train(
+            "optimizer.lr=0.01,0.1,1e12,0.2", "trainer.max_epochs=3", multirun=True
+        )
+        own = [run for run in children() if run.data.tags["mlflow.parentRunId"] == done.id]
+        return {run.info.run_name: seen(run) for run in own}
+
+    straight, add_runs = sweep(), writing.add_runs
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            writing, "add_runs", lambda *where: [add_runs(*where[:2], [run])[0] for run in where[2]]
+        )
+        assert sweep() == straight and len(straight) == 4

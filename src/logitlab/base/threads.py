@@ -1,10 +1,8 @@
-"""Using the cores: for NumPy's and Arrow's work on separate columns, and not within BLAS."""
+"""Sharing NumPy's and Arrow's work on many rows among the cores."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -28,16 +26,3 @@ def by_column(
 ) -> list[T]:
     """In as many threads as the memory allows, if each needs so many bytes for a row."""
     return in_threads(function, columns, rows, max(1, int(budget() / row_bytes / max(1, rows))))
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    return _blas().limit(limits=1)
-
-
-@cache
-def _blas() -> Any:
-    """Finding the libraries takes long. NumPy and scipy each load their own."""
-    import scipy.linalg  # noqa: F401
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import torch
 
-from ..base.threads import one_blas_thread
+from ..base.blas import one_blas_thread
 
 S = TypeVar("S")
 T = TypeVar("T")

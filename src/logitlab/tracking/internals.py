@@ -2,8 +2,10 @@
 
 import sqlite3
 import sys
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
@@ -18,6 +20,9 @@ _LOCATIONS = (
     ("logged_models", "artifact_location"),
     ("model_versions", "storage_location"),
 )
+StoredPoint = tuple[str, str, float, int, int]  # run, key, value, timestamp, step
+_NAME = "mlflow.runName"
+_INPUTS = "SELECT input_uuid FROM inputs WHERE destination_type = 'RUN' AND destination_id = ?"
 _RELOCATE = "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?"
 
 
@@ -130,13 +135,59 @@ def apart_from_the_callers_tracking() -> Iterator[None]:
         _ACTIVE_MODEL_CONTEXT.set(active)
 
 
-def insert_metrics(path: Path, points: Sequence[tuple[str, str, float, int, int]]) -> None:
-    """(run, key, value, timestamp, step), by rising step. Twenty times as fast as the client."""
+def insert_metrics(path: Path, points: Sequence[StoredPoint]) -> None:
+    """By rising step. Twenty times as fast as the client."""
+    with _transaction(path) as database:
+        _insert_metrics(database, points)
+
+
+def _insert_metrics(database: sqlite3.Connection, points: Sequence[StoredPoint]) -> None:
     columns = "(run_uuid, key, value, timestamp, step, is_nan) VALUES (?, ?, ?, ?, ?, 0)"
     latest = {point[:2]: point for point in points}
+    database.executemany(f"INSERT OR IGNORE INTO metrics {columns}", points)
+    database.executemany(f"INSERT OR REPLACE INTO latest_metrics {columns}", latest.values())
+
+
+@dataclass(frozen=True)
+class WholeRun:
+    run_id: str
+    like: str  # a run that the client made, in the same experiment and on the same data
+    name: str
+    status: str
+    period: tuple[int, int]
+    artifact_uri: str
+    tags: Mapping[str, str]
+    params: Mapping[str, str]
+    points: Sequence[StoredPoint]
+
+
+def insert_runs(path: Path, runs: Sequence[WholeRun]) -> None:
+    """All or none. What is not given here is copied from the rows that MLflow itself wrote."""
     with _transaction(path) as database:
-        database.executemany(f"INSERT OR IGNORE INTO metrics {columns}", points)
-        database.executemany(f"INSERT OR REPLACE INTO latest_metrics {columns}", latest.values())
+        database.row_factory = sqlite3.Row
+
+        def copy(table: str, key: str, of: str, **changed: Any) -> None:
+            for row in database.execute(f"SELECT * FROM {table} WHERE {key} = ?", [of]).fetchall():
+                values = dict(row) | changed
+                columns, marks = ", ".join(map('"{}"'.format, values)), ", ".join("?" * len(values))
+                database.execute(
+                    f"INSERT INTO {table} ({columns}) VALUES ({marks})", [*values.values()]
+                )
+
+        for run in runs:
+            own = {"name": run.name, "status": run.status, "artifact_uri": run.artifact_uri}
+            times = {"start_time": run.period[0], "end_time": run.period[1]}
+            copy("runs", "run_uuid", run.like, run_uuid=run.run_id, **own, **times)
+            for (old,) in database.execute(_INPUTS, [run.like]).fetchall():
+                new = uuid.uuid4().hex
+                copy("inputs", "input_uuid", old, input_uuid=new, destination_id=run.run_id)
+                copy("input_tags", "input_uuid", old, input_uuid=new)
+            for table, pairs in (("tags", {**run.tags, _NAME: run.name}), ("params", run.params)):
+                rows = [(run.run_id, *pair) for pair in pairs.items()]
+                database.executemany(
+                    f"INSERT INTO {table} (run_uuid, key, value) VALUES (?, ?, ?)", rows
+                )
+            _insert_metrics(database, run.points)
 
 
 def files_at(uri: str, store_uri: str) -> Any:

@@ -58,15 +58,17 @@ def curve_points(curves: Curves, stored: Mapping[str, int]) -> Iterator[Point]:
                 yield key, value, step
 
 
+def as_stored(run_id: str, points: Sequence[Point], now: int) -> list[internals.StoredPoint]:
+    return [(run_id, key, value, now, step) for key, value, step in points]
+
+
 def log_points(store: Store, by_run: Mapping[str, Sequence[Point]]) -> None:
     now = int(time.time() * 1000)
     with store.client() as client:
         from mlflow.entities import Metric
 
         if store.path:
-            rows = [
-                (run, k, v, now, step) for run, points in by_run.items() for k, v, step in points
-            ]
+            rows = [row for run, points in by_run.items() for row in as_stored(run, points, now)]
             internals.insert_metrics(store.path, rows)
             return
         for run, points in by_run.items():

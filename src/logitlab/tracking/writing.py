@@ -2,18 +2,19 @@
 
 import shutil
 import tempfile
+import time
 import uuid
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..base.errors import LogitlabError, describe
 from ..base.types import Files
 from ..base.wording import shorten
 from . import internals
-from .metrics import curve_points, log_points, score_points, stored_epochs
+from .metrics import Point, as_stored, curve_points, log_points, score_points, stored_epochs
 from .models import log_model
 from .ownership import this_process
 from .reading import StoredRun
@@ -25,13 +26,14 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 RESCUE_FOLDER = "logitlab-unsaved"
+_LONGEST_NAME, _LONGEST_TAG, _LONGEST_PARAM = 240, 8_000, 6_000  # that MLflow takes
 
 
 def start_run(
     store: Store, experiment_id: str, heading: Heading, started: float | None = None
 ) -> str:
     with store.client() as client:
-        run_id = _create(client, store, experiment_id, heading, started)
+        run_id = str(_create(client, store, experiment_id, heading, started).run_id)
         _describe(client, run_id, heading)
         _log_files(client, run_id, heading.files)
         return run_id
@@ -80,27 +82,59 @@ def finish_run(
 def add_runs(
     store: Store, experiment_id: str, runs: Sequence[tuple[Heading, Record, Begun | None]]
 ) -> list[str]:
-    """Runs that have ended. Only those that trained for long have begun in the store."""
-    run_ids: list[str] = []
-    begun = None
+    """Runs that have ended. Only those that trained for long have begun in the store.
+
+    The client takes longer for a run than a small trial does to train. So in a local store, it
+    writes only the first on each data set, and the others go straight into the database.
+    """
+    stored: dict[int, str] = {}
+    firsts: dict[str, Any] = {}  # MLflow's RunInfo, by the data
+    copies, begun = {}, None
     try:
         with store.client() as client:
-            for heading, record, begun in runs:
+            for at, (heading, record, begun) in enumerate(runs):
+                if begun is None and (first := firsts.get(repr(heading.datasets))):
+                    copies[at] = _like(first, store, heading, record)
+                    continue
                 started, ended = record.period or (None, None)
                 if begun is None:
-                    begun = Begun(_create(client, store, experiment_id, heading, started))
-                    _describe(client, begun.run_id, heading)
+                    info = _create(client, store, experiment_id, heading, started)
+                    _describe(client, (begun := Begun(info.run_id)).run_id, heading)
                     record = replace(record, files=heading.files | record.files)
+                    firsts |= {repr(heading.datasets): info} if store.path else {}
                 _log(client, store, begun, record)
                 client.set_terminated(begun.run_id, record.status, _milliseconds(ended))
-                run_ids.append(begun.run_id)
+                stored[at] = begun.run_id
+            if copies and store.path:
+                internals.insert_runs(store.path, list(copies.values()))
+                stored |= {at: run.run_id for at, run in copies.items()}
     except Exception as error:
-        if begun and begun.run_id not in run_ids:
+        if begun and begun.run_id not in stored.values():
             _mark_failed(store, begun.run_id, error)
-        rest = runs[len(run_ids) :]
+        rest = (run for at, run in enumerate(runs) if at not in stored)
         unsaved = {uuid.uuid4().hex: heading.files | record.files for heading, record, _ in rest}
         raise LogitlabError(f"{describe(error)} {_rescue(unsaved)}".strip()) from None
-    return run_ids
+    return [stored[at] for at in range(len(runs))]
+
+
+def _like(first: Any, store: Store, heading: Heading, record: Record) -> internals.WholeRun:
+    """This stores its files, so that the run is whole once it is in the database."""
+    run_id, now = uuid.uuid4().hex, time.time()
+    location = first.artifact_uri.replace(first.run_id, run_id)
+    with _in_a_folder(heading.files | record.files) as folder:
+        internals.files_at(location, store.uri).log_artifacts(folder)
+    started, ended = record.period or (now, now)
+    return internals.WholeRun(
+        run_id,
+        first.run_id,
+        shorten(heading.name, _LONGEST_NAME),
+        record.status,
+        (int(1000 * started), int(1000 * ended)),
+        location,
+        _first_tags(store, heading) | _last_tags(record),
+        _params(heading),
+        as_stored(run_id, _points(record, {}), int(1000 * now)),
+    )
 
 
 def end_runs(store: Store, run_ids: Sequence[str], description: str) -> None:
@@ -139,12 +173,28 @@ def _create(
     experiment_id: str,
     heading: Heading,
     started: float | None,
-) -> str:
-    labels = heading.tags | {OWNER: this_process(), USER: store.user}
-    tags = {key: shorten(value, 8000) for key, value in labels.items()}
-    name = shorten(heading.name, 240)
-    run = patiently(client.create_run, experiment_id, _milliseconds(started), tags, name)
-    return str(run.info.run_id)
+) -> Any:
+    """Gives MLflow's RunInfo."""
+    name, tags = shorten(heading.name, _LONGEST_NAME), _first_tags(store, heading)
+    return patiently(client.create_run, experiment_id, _milliseconds(started), tags, name).info
+
+
+def _first_tags(store: Store, heading: Heading) -> dict[str, str]:
+    tags = heading.tags | {OWNER: this_process(), USER: store.user}
+    return {key: shorten(value, _LONGEST_TAG) for key, value in tags.items()}
+
+
+def _last_tags(record: Record) -> dict[str, str]:
+    tags = record.tags | ({DESCRIPTION: record.description} if record.description else {})
+    return {key: shorten(value, _LONGEST_TAG) for key, value in tags.items()}
+
+
+def _params(heading: Heading) -> dict[str, str]:
+    return {key: shorten(value, _LONGEST_PARAM) for key, value in heading.params.items()}
+
+
+def _points(record: Record, stored: Mapping[str, int]) -> list[Point]:
+    return [*score_points(record.metrics), *curve_points(record.curves, stored)]
 
 
 def _milliseconds(seconds: float | None) -> int | None:
@@ -155,7 +205,7 @@ def _describe(client: "MlflowClient", run_id: str, heading: Heading) -> None:
     from mlflow.entities import Param
     from mlflow.exceptions import MlflowException
 
-    params = [Param(key, shorten(value, 6000)) for key, value in heading.params.items()]
+    params = [Param(*pair) for pair in _params(heading).items()]
     client.log_batch(run_id, params=params, synchronous=True)
     context = "evaluation" if heading.tags[KIND] == "evaluation" else "training"
     inputs = [dataset.as_input(context) for dataset in heading.datasets]
@@ -168,20 +218,24 @@ def _describe(client: "MlflowClient", run_id: str, heading: Heading) -> None:
 def _log(client: "MlflowClient", store: Store, begun: Begun, record: Record) -> None:
     from mlflow.entities import RunTag
 
+    _log_files(client, begun.run_id, record.files)  # first, as it reads all that the run holds
     stored = stored_epochs(store, begun.run_id) if begun.stored is None else begun.stored
-    points = [*score_points(record.metrics), *curve_points(record.curves, stored)]
-    log_points(store, {begun.run_id: points})
-    tags = record.tags | ({DESCRIPTION: record.description} if record.description else {})
-    labels = [RunTag(key, shorten(value, 8000)) for key, value in tags.items()]
-    client.log_batch(begun.run_id, tags=labels, synchronous=True)
-    _log_files(client, begun.run_id, record.files)
+    log_points(store, {begun.run_id: _points(record, stored)})
+    tags = [RunTag(*pair) for pair in _last_tags(record).items()]
+    client.log_batch(begun.run_id, tags=tags, synchronous=True)
 
 
 def _log_files(client: "MlflowClient", run_id: str, files: Files) -> None:
     if files:
-        with tempfile.TemporaryDirectory() as folder:
-            _write(Path(folder), files)
+        with _in_a_folder(files) as folder:
             client.log_artifacts(run_id, folder)
+
+
+@contextmanager
+def _in_a_folder(files: Files) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        _write(Path(folder), files)
+        yield folder
 
 
 def _write(folder: Path, files: Files) -> None:

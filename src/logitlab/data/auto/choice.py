@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...base.arrays import Ints
 from ...base.batching import grouped
-from ...base.threads import one_blas_thread
+from ...base.blas import one_blas_thread
 from ...model.encoder import Encoder
 from ...model.terms.levels import Levels
 from ...model.terms.number import Number
