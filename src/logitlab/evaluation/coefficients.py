@@ -1,7 +1,5 @@
 """The coefficient table, with only the statistics that the fit justifies."""
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -133,7 +131,9 @@ def _meaning(config: Config, problem: Problem, inference: Inference) -> str:
 
 
 def _cells(values: Floats) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in values.ravel().tolist()]
+    cells, is_known = np.full(values.size, None), np.isfinite(values)
+    cells[is_known.ravel()] = values[is_known]
+    return cells.tolist()
 
 
 def is_at_optimum(values: ArrayLike, inference: Inference) -> bool:

@@ -157,7 +157,7 @@ def lasso_charts(path: LassoPath | None) -> list[Chart]:
             f"Loss over {path.folds} folds", "loss ± standard error", folds, f"chose {path.l1:.3g}"
         ),
         chart(
-            "Lasso path", "largest weight of a term", [*lines[_NAMED_TERMS:], *lines[:_NAMED_TERMS]]
+            "Lasso path", "a term's leading weight", [*lines[_NAMED_TERMS:], *lines[:_NAMED_TERMS]]
         ),
         chart("Terms left", "terms", [Series(x, path.steps["terms_left"], style="marked")]),
     ]

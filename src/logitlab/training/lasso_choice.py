@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..base.arrays import Floats
 from ..base.errors import LogitlabError
-from ..base.types import LassoPath
+from ..base.types import Columns, LassoPath
 from ..data.problem import Fold
 from ..model.encoder import Encoder
 from ..solver.exact import along_path
@@ -41,9 +41,7 @@ def choose_l1(whole: Objective, fold: Fold, objective_of: ObjectiveOf, seed: int
     means, errors = np.mean(losses, axis=0), np.std(losses, axis=0, ddof=1) / math.sqrt(len(losses))
     chosen = int(np.argmax(means <= (means + errors)[means.argmin()]))
 
-    sizes = np.array([_sizes(fold.encoder, w.cpu().numpy()) for w in _path(whole, penalties)])
-    first_in = np.lexsort([-np.abs(sizes[-1]), -np.count_nonzero(sizes, axis=0)])[:_DRAWN]
-    names = list(fold.encoder.places)
+    lines, terms_left = _lines_and_terms(fold.encoder, _path(whole, penalties))
     return LassoPath(
         l1=float(penalties[chosen]),
         folds=len(losses),
@@ -51,11 +49,9 @@ def choose_l1(whole: Objective, fold: Fold, objective_of: ObjectiveOf, seed: int
             "l1": penalties.tolist(),
             "loss": means.tolist(),
             "std_error": errors.tolist(),
-            "terms_left": np.count_nonzero(sizes, axis=1).tolist(),
+            "terms_left": terms_left,
         },
-        weights={
-            names[at]: sizes[:, at].round(5).tolist() for at in first_in if sizes[:, at].any()
-        },
+        weights=lines,
     )
 
 
@@ -70,10 +66,14 @@ def _path(objective: Objective, penalties: Floats) -> Iterator[Tensor]:
     return (found.weights for found in along_path(objectives, _TOLERANCE))
 
 
-def _sizes(encoder: Encoder, weights: Floats) -> Floats:
-    """Of each term, the weight that is furthest from zero."""
-    places = np.concatenate(list(encoder.places.values()))
-    starts = np.cumsum([0, *map(len, encoder.places.values())])[:-1]
-    highest = np.maximum.reduceat(weights.max(axis=0)[places], starts)
-    lowest = np.minimum.reduceat(weights.min(axis=0)[places], starts)
-    return np.where(highest > -lowest, highest, lowest)
+def _lines_and_terms(encoder: Encoder, path: Iterator[Tensor]) -> tuple[Columns, list[int]]:
+    """Each term is drawn by its weight that ends furthest from zero. The first to enter lead."""
+    weights = np.array([step.cpu().numpy() for step in path])
+    lines, is_in = {}, {}
+    for name, places in encoder.places.items():
+        own = weights[:, :, places].reshape(len(weights), -1)
+        if own.any():
+            lines[name], is_in[name] = own[:, np.abs(own[-1]).argmax()], own.any(axis=1)
+    first = sorted(lines, key=lambda name: (is_in[name].argmax(), -abs(lines[name][-1])))
+    terms_left = [sum(bool(own[step]) for own in is_in.values()) for step in range(len(weights))]
+    return {name: lines[name].round(5).tolist() for name in first[:_DRAWN]}, terms_left
