@@ -276,3 +276,9 @@ def test_a_heavy_row_has_its_say_where_rows_are_thinned():
     own = terms_of(fitted).loc["x0"]
     expected = own.coefficient * np.average(risks * (1 - risks), weights=frame.n)
     assert own.marginal_effect == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("overrides", [(), ("dataset.counts=n",)])
+def test_a_table_without_labels_is_refused_for_that(overrides):
+    with pytest.raises(LogitlabError, match="has no labels"):
+        table_for(*overrides, data=counted().assign(y=None))

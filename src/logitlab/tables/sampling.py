@@ -25,6 +25,8 @@ def read_observations(
     cells: Cells, counts: str | None, weights: str | None
 ) -> tuple[Observations, Mask]:
     """All rows, given the names of those two columns; and the rows where neither is 0."""
+    if not cells.table.num_rows:  # which is refused for want of labels
+        counts = weights = None
     some = Observations(
         kept(np.arange(cells.table.num_rows)),
         kept(_read_counts(cells, counts)) if counts else None,

@@ -73,7 +73,7 @@ def _lines_and_terms(encoder: Encoder, path: Iterator[Tensor]) -> tuple[Columns,
     for name, places in encoder.places.items():
         own = weights[:, :, places].reshape(len(weights), -1)
         if own.any():
-            lines[name], is_in[name] = own[:, np.abs(own[-1]).argmax()], own.any(axis=1)
+            lines[name], is_in[name] = own[:, np.abs(own[-1]).argmax()], np.abs(own).max(axis=1) > 0
     first = sorted(lines, key=lambda name: (is_in[name].argmax(), -abs(lines[name][-1])))
     terms_left = [sum(bool(own[step]) for own in is_in.values()) for step in range(len(weights))]
     return {name: lines[name].round(5).tolist() for name in first[:_DRAWN]}, terms_left
