@@ -186,3 +186,15 @@ def test_from_a_file_to_a_paper_and_its_validation(store):
     command("report", listed["run_id"], "-o", "later.html")
     page = Path("later.html").read_text()
     assert all(words in page for words in ("Risks are too high", "Decision curve", "race=white"))
+
+
+def test_a_file_of_several_blocks_is_validated_whole(model, monkeypatch):
+    frame = patients(150_000, 4).assign(
+        n=np.arange(150_000) % 3, y=lambda f: f.y.mask(f.index % 9 == 0)
+    )
+    frame.to_csv("large.csv", index=False)
+    monkeypatch.setattr("logitlab.tables.delimited.BLOCK_CHARACTERS", 500_000)
+    for labelling in ({"subgroups": ()}, {"counts": "n"}):
+        in_blocks, whole = (validated(model, rows, **labelling) for rows in ("large.csv", frame))
+        assert in_blocks.metrics == pytest.approx(whole.metrics)
+    assert whole.metrics["data/rows"] == frame.dropna().n.sum()

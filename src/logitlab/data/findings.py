@@ -66,10 +66,7 @@ def _treatments(table: Table, encoder: Encoder) -> Iterator[str]:
 
 def filled_share(table: Table, encoder: Encoder, some: Observations) -> float:
     """Of these rows, those with a value that had to be made up."""
-    columns, filled = table.values, np.zeros(len(table.labels), bool)
-    for term in encoder.inputs.values():
-        filled |= term.is_missing(columns)
-    return float(some.mean(filled[some.rows]))
+    return float(some.mean(~encoder.is_complete(table.values)[some.rows]))
 
 
 def _warnings(

@@ -10,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..base import limits
-from ..base.arrays import Floats, Ints, Mask
+from ..base.arrays import Floats, Ints
 from ..base.errors import LogitlabError
 from ..base.wording import counted, listing
 from ..model.fitted import Model
 from ..model.predictor import Predictor, Tally
-from ..model.terms.term import ByColumn
 from ..tables.cells import Cells, Reading, find_columns, match_names
 from ..tables.columns import GROUPS_ROWS
 from ..tables.labels import LevelIndex, find_level, read_new_levels
@@ -72,11 +71,10 @@ def evaluate_frozen(
         labels = _labels(cells, target, model.classes)
         known = logits[:, labels >= 0]
         chunks.append(Scored(labels[labels >= 0], known, model.decide(known)))
-        complete.append(_could_have_trained(model, values)[labels >= 0])
+        complete.append(model.pruned.encoder.is_complete(values)[labels >= 0])
         # A small table is kept whole, since it may be a cross-table.
-        needed = (
-            cells.names if tally.rows <= MOST_CROSSED_ROWS else [*described.values(), *subgroups]
-        )
+        is_small = tally.rows <= MOST_CROSSED_ROWS
+        needed = cells.names if is_small else [target, *described.values(), *subgroups]
         table = cells.table.select(list(dict.fromkeys(needed)))
         kept.append(replace(cells, table=table).keep(labels >= 0))
         for part in (labels, logits):
@@ -89,10 +87,11 @@ def evaluate_frozen(
         some = replace(some, groups=groups_of(cells, described["group"]))
     if some.mass is not None:
         digest.update(some.mass.tobytes())
-    elif target in cells.names and not labelling.counts:
+    elif not labelling.counts:
         _refuse_cross_table(cells, target, scored.labels, model)
     scored = replace(scored, observed=some)
-    is_training = _are_training_rows(model, scored.take(has_say & np.concatenate(complete)))
+    could_train = has_say & np.concatenate(complete) if model.training.only_complete else has_say
+    is_training = _are_training_rows(model, scored.take(could_train))
     scored = scored.take(has_say)
     sizes, by_subgroup = scored.confusion.sum(axis=1), read_subgroups(cells, subgroups)
     assessment = assess(
@@ -105,13 +104,6 @@ def evaluate_frozen(
         verdict += ("These are the rows that the model was fitted to, so its scores flatter it.",)
     metrics = metrics_of(assessment, "test") | {"data/rows": scored.observations.size}
     return FrozenEvaluation(assessment, verdict, tuple(notes), metrics, digest.hexdigest())
-
-
-def _could_have_trained(model: Model, values: ByColumn) -> Mask:
-    complete = np.ones(len(next(iter(values.values()))), bool)
-    for term in model.pruned.encoder.inputs.values() if model.training.only_complete else ():
-        complete &= ~term.is_missing(values)
-    return complete
 
 
 def _are_training_rows(model: Model, scored: Scored) -> bool:

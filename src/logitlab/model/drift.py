@@ -38,10 +38,10 @@ class Drift:
         self.probabilities += some.mean(probabilities) * some.size
         if len(picked := some.repeated(_COUNTED_ROWS)) > _COUNTED_ROWS:
             picked = np.random.default_rng(0).choice(picked, _COUNTED_ROWS, replace=False)
-        rows, count = {name: values[picked] for name, values in rows.items()}, len(picked)
-        inputs, compared = self.model.encoder.inputs, np.ones(count, bool)
-        for term in inputs.values() if self.model.training.only_complete else ():
-            compared &= ~term.is_missing(rows)
+        rows = {name: values[picked] for name, values in rows.items()}
+        inputs, compared = self.model.encoder.inputs, np.ones(len(picked), bool)
+        if self.model.training.only_complete:
+            compared = self.model.encoder.is_complete(rows)
         for name, bins in self.counts.items():
             if (ranks := inputs[name].ranks(rows)) is not None:
                 bins += self.model.training.distributions[name].count(ranks[compared])

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Floats, Ints
+from ..base.arrays import Floats, Ints, Mask
 from ..base.batching import grouped
 from ..base.threads import in_threads
 from .design import Design
@@ -74,6 +74,10 @@ class Encoder:
         for block, factor in zip(self.blocks, self.penalties):
             scales[block] = np.sqrt(factor)
         return scales
+
+    def is_complete(self, rows: ByColumn) -> Mask:
+        """The rows in which no value has to be made up."""
+        return ~reduce(np.logical_or, (term.is_missing(rows) for term in self.inputs.values()))
 
     def alone(self, name: str, design: Design) -> "tuple[Encoder, Design]":
         """The terms of this name, and their part of some rows that this encoder made."""
