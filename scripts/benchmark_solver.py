@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import benchmark_lasso
 import glum
 import numpy as np
 import psutil
@@ -73,6 +74,8 @@ CASES: dict[str, Callable[[], Data]] = {
     "ten-classes": partial(gaussian, 200_000, 50, classes=10),
     "rare-events": partial(gaussian, 1_000_000, 100, offset=-6.6),
     "l1-path": partial(gaussian, 100_000, 100, correlation=0.5),
+    "ridge-wide": benchmark_lasso.CASES["wide"][0],
+    "ridge-sparse": benchmark_lasso.CASES["sparse"][0],
     "credit": partial(real, "default of credit card clients.csv", "DEFAULT"),
     "mammography": partial(real, "mammography.csv", "last"),
     "beans": partial(real, "Dry_Bean_Dataset.csv", "Class"),
@@ -154,13 +157,7 @@ def race(case: str, solver: str, best: Any, pipe: Any) -> None:
     path = penalties(case, X, y)
     memory = 0.0
     if solver == "logitlab":
-        fit(
-            solver,
-            0,
-            X[:5000],
-            y[:5000] if len(set(y[:5000])) > 1 else np.arange(5000) % 2,
-            path[:1],
-        )
+        fit(solver, 0, X[:5000], np.arange(len(y[:5000])) % 2, path[:1])
         memory = extra_memory(partial(fit, solver, 0, X, y, path))
         exact = [logitlab.LogisticRegression(l2, l1, tol=1e-13).fit(X, y) for l2, l1 in path]
         best = objectives(X, y, path, [(model.coef_, model.intercept_) for model in exact])
@@ -194,6 +191,9 @@ def run(case: str, solver: str, best: Any) -> Any:
 
 
 def peers(case: str, classes: int) -> Iterator[str]:
+    if case.startswith("ridge"):  # a Hessian of these would not fit
+        yield from ("lbfgs", "newton-cg", "liblinear")
+        return
     yield from ("saga", "liblinear") if case == "l1-path" else ("lbfgs", "newton-cholesky")
     if classes == 2:
         yield "glum"
