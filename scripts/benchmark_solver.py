@@ -97,7 +97,7 @@ def objectives(X: Any, y: Any, path: list[tuple[float, float]], fits: Fits) -> A
         logits = X @ np.atleast_2d(coefficients).T + intercepts
         if logits.shape[1] == 1:
             logits = np.column_stack([np.zeros(len(y)), logits])
-        loss = (logsumexp(logits, axis=1) - logits[np.arange(len(y)), y]).mean()
+        loss = (logsumexp(logits, axis=1) - logits[np.arange(len(y)), y.astype(int)]).mean()
         values.append(loss + l2 / 2 * (coefficients**2).sum() + l1 * np.abs(coefficients).sum())
     return np.array(values)
 
