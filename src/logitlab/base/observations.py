@@ -110,6 +110,13 @@ class Observations:
             return self.rows
         return self.rows.repeat(np.ceil(self.counts * min(1, most / self.size)).astype(int))
 
+    def sampled(self, most: int) -> Ints:
+        """The repeated rows, or the same random `most` of them each time."""
+        rows = self.repeated(most)
+        if len(rows) <= most:
+            return rows
+        return np.random.default_rng(0).choice(rows, most, replace=False)
+
 
 class Ranked:
     """Values in order, as if each were there as often as its row's mass says. NaN is left out."""

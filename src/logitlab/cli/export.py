@@ -25,6 +25,7 @@ def run(arguments: Sequence[str]) -> None:
     from ..tracking.models import save_model
     from ..tracking.reading import find_trained, read_file
     from ..tracking.store import locate
+    from ..training.values import MOST_TABULATED
 
     folder = options.folder.expanduser().resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -42,7 +43,8 @@ def run(arguments: Sequence[str]) -> None:
         files[PAPER_MD] = paper_markdown(results)
     elif trained.params.get("experiment") == "study":
         lacking.append(
-            f"There is no {PAPER_MD}, which needs p-values and at most 300 coefficients."
+            f"There is no {PAPER_MD}, which needs p-values "
+            f"and at most {MOST_TABULATED} coefficients."
         )
     try:
         files[MODEL_SQL] = model_sql(model).encode()

@@ -9,7 +9,8 @@ from .schema import TORCH_OPTIM, Trainer
 from .shipped import shipped_file
 
 _NEED_GRADIENTS = ("optimizer.", "scheduler", "loss", "callbacks", "model._target_", "trainer.")
-_NEED_NEWTON = ("model.firth", "split.bootstrap", "model.l1")  # only it gives exact zeros
+# Gradient optimizers take no Firth penalty or bootstrap, and give no exact zeros.
+_NEED_NEWTON = ("model.firth", "split.bootstrap", "model.l1")
 _SUIT_NEWTON = ("trainer.max_epochs", "trainer.accelerator")
 
 

@@ -9,10 +9,8 @@ _COUNTS, _WEIGHTS, _CURVES = "dataset.counts", "dataset.weights", "features.curv
 
 def refuse_unsupported(config: Config) -> None:
     dataset, model, split = config.dataset, config.model, config.split
-    is_auto, is_resampled = (
-        config.features.kind == "auto",
-        config.balance not in ("none", "weights"),
-    )
+    is_auto = config.features.kind == "auto"
+    is_resampled = config.balance not in ("none", "weights")
     gradients = not config.optimizer.exact
     optimizer, balance = f"optimizer={config.choices.get('optimizer')}", f"balance={config.balance}"
     needs_newton = "Choose optimizer=newton, and leave out what only a gradient optimizer takes."

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ..base.observations import Observations
 from ..model.distribution import distribution_of
 from ..model.encoder import Encoder
@@ -18,9 +16,7 @@ def training_rows(
     table: Table, encoder: Encoder, some: Observations, only_complete: bool
 ) -> TrainingRows:
     """Without sample weights, which new rows do not come with."""
-    rows = some.repeated(_DESCRIBED_ROWS)
-    if len(rows) > _DESCRIBED_ROWS:
-        rows = np.random.default_rng(0).choice(rows, _DESCRIBED_ROWS, replace=False)
+    rows = some.sampled(_DESCRIBED_ROWS)
     distributions = {}
     for name, term in encoder.inputs.items():
         ranks = term.ranks({name: table.values[name][rows]})

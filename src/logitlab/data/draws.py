@@ -39,12 +39,11 @@ def dealt(ends: Ints, hand: int, hands: int) -> Ints:
 def dealt_in_turn(some: Observations, labels: Ints, hands: int) -> Iterator[Ints]:
     """The observations of each row that each hand gets: stratified, or else whole groups."""
     counts = some.times
+    if some.group_numbers is not None:
+        return (counts * (some.group_numbers % hands == hand) for hand in range(hands))
     order = labels.argsort(kind="stable")
-    for hand in range(hands):
-        if some.group_numbers is None:
-            yield dealt(np.append(0, counts[order].cumsum()), hand, hands)[order.argsort()]
-        else:
-            yield counts * (some.group_numbers % hands == hand)
+    bounds, back = np.append(0, counts[order].cumsum()), order.argsort()
+    return (dealt(bounds, hand, hands)[back] for hand in range(hands))
 
 
 def bootstrap_draw(some: Observations, seed: int, number: int) -> Observations:

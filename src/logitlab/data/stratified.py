@@ -1,4 +1,4 @@
-"""A stratified sample. Seed for seed it is scikit-learn's, in a tenth of the time."""
+"""A stratified sample. Seed for seed it is scikit-learn's, which is slow on many rows."""
 
 import numpy as np
 

@@ -35,10 +35,8 @@ def methods_paragraph(
 
 def _data(model: Model, problem: Problem) -> Iterator[str]:
     facts, train = problem.facts, problem.final.train
-    sizes, reference = (
-        train.observations.count(train.labels),
-        model.classes[problem.reference_class],
-    )
+    sizes = train.observations.count(train.labels)
+    reference = model.classes[problem.reference_class]
     rows, columns = counted(train.observations.size, "row"), listing(model.sources, 40)
     if len(model.classes) == 2:
         yield (

@@ -62,10 +62,8 @@ class SortedRows:
             beaten_by = (self.events - np.diff(self.events, prepend=0) / 2) / events
             return self._of_rows((beaten() - value) / events, (beaten_by - value) / others)
 
-        value, fewest = (
-            float(np.diff(self.events, prepend=0) @ beaten() / events),
-            int(self.sizes.min()),
-        )
+        value = float(np.diff(self.events, prepend=0) @ beaten() / events)
+        fewest = int(self.sizes.min())
         return Estimate(min(value, 1.0), influence, fewest, 2 * fewest)
 
     @property

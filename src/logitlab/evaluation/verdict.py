@@ -74,10 +74,8 @@ def bootstrap_sentence(corrected: dict[str, float], wanted: int) -> str:
 
 
 def lasso_sentence(model: Model, path: LassoPath | None) -> str:
-    left, chosen = (
-        model.terms_left,
-        f", with model.l1={path.l1:.3g} from {path.folds} folds," if path else "",
-    )
+    left = model.terms_left
+    chosen = f", with model.l1={path.l1:.3g} from {path.folds} folds," if path else ""
     if not left:
         return f"The lasso{chosen} leaves no term: the model gives every row the same answer."
     total = counted(len(model.encoder.places), "term")

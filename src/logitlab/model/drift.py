@@ -36,8 +36,7 @@ class Drift:
             return
         self.rows += some.size
         self.probabilities += some.mean(probabilities) * some.size
-        if len(picked := some.repeated(_COUNTED_ROWS)) > _COUNTED_ROWS:
-            picked = np.random.default_rng(0).choice(picked, _COUNTED_ROWS, replace=False)
+        picked = some.sampled(_COUNTED_ROWS)
         rows = {name: values[picked] for name, values in rows.items()}
         inputs, compared = self.model.encoder.inputs, np.ones(len(picked), bool)
         if self.model.training.only_complete:

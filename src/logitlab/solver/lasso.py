@@ -36,10 +36,8 @@ def lasso_iterates(
     if not slopes.isfinite().all():
         raise FloatingPointError("the gradient is not finite")
     optional = slice(1, 1 + objective.rows.matrix.optional)
-    members, working_set = (
-        weights[:, optional].any(0),
-        working_set or WorkingSet(objective.rows.matrix),
-    )
+    members = weights[:, optional].any(0)
+    working_set = working_set or WorkingSet(objective.rows.matrix)
     before = math.inf
     while True:
         urges = (slopes.abs() / objective.penalty.l1)[:, optional].amax(0)
@@ -67,10 +65,8 @@ def lasso_iterates(
 def _with_newcomers(members: Tensor, urges: Tensor) -> tuple[Tensor, bool]:
     """At most twice as many as before; and whether those are all whose slope beats the penalty."""
     urges = urges.masked_fill(members, 0)
-    room, waiting = (
-        max(_FEWEST_NEWCOMERS, int(members.count_nonzero())),
-        (urges > _NEARLY).nonzero()[:, 0],
-    )
+    room = max(_FEWEST_NEWCOMERS, int(members.count_nonzero()))
+    waiting = (urges > _NEARLY).nonzero()[:, 0]
     if len(waiting) > room:
         waiting = waiting[urges[waiting].topk(room, sorted=False).indices]
     return members.index_fill(0, waiting, True), int((urges > 1).count_nonzero()) <= room

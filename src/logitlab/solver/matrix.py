@@ -47,10 +47,8 @@ class Matrix:
         if self.codes is None:
             return None
         sizes = torch.bincount(self.codes.reshape(-1), minlength=self.levels)
-        chances, shares = (
-            (wanted / sizes.double()).clamp(max=1),
-            self.dense.new_zeros(len(self.dense)),
-        )
+        chances = (wanted / sizes.double()).clamp(max=1)
+        shares = self.dense.new_zeros(len(self.dense))
         for codes in self.codes:
             torch.maximum(shares, chances.index_select(0, codes), out=shares)
         return shares

@@ -12,13 +12,12 @@ from .datamodule import DataModule
 from .inference import infer
 from .profile import profile_limits
 from .term_tests import likelihood_ratio, tests_of, wald
-from .values import MOST_FILLED, Inference, Optimum
+from .values import MOST_FILLED, MOST_TABULATED, Inference, Optimum
 
 # In cells read, of which a core manages about this many in a second or two. Beyond it Wald's
 # statistics stand in for refits: with so many rows the two agree.
 _MOST_WORK = 3e8
 _PROFILING = 10  # times as much may go to the intervals that Firth's correction is chosen for
-_MOST_TABULATED = 300  # coefficients
 
 
 def with_study(
@@ -33,11 +32,9 @@ def with_study(
     is_fixed = config.features.kind != "auto" and data.problem.filled_share <= MOST_FILLED
     if not (is_likeliest and is_fixed) or covariance is None or inference.redundancy is None:
         return inference
-    objective, encoder, some = (
-        data.objective_of(config),
-        data.fold.encoder,
-        data.fold.train.observations,
-    )
+    objective = data.objective_of(config)
+    encoder = data.fold.encoder
+    some = data.fold.train.observations
     reference = data.problem.reference_class
     is_cheap = len(encoder.places) * _work_of_a_fit(objective) <= _MOST_WORK
     if some.is_simple and is_cheap:
@@ -45,7 +42,7 @@ def with_study(
         test = likelihood_ratio(objective, optimum, inference, some.size, reference)
     else:
         kind, test = "Wald", wald(covariance, inference, reference)
-    fits_a_page = inference.values.size <= _MOST_TABULATED
+    fits_a_page = inference.values.size <= MOST_TABULATED
     alone = [name for name in encoder.places if name in encoder.inputs and fits_a_page]
     tests = tests_of(encoder, inference.redundancy, kind, test)
     inference = _profiled(inference, objective)

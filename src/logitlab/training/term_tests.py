@@ -45,10 +45,8 @@ def likelihood_ratio(
 ) -> Test:
     """Firth's penalty stays that of the whole model, as in Heinze and Schemper (2002)."""
     assert inference.redundancy is not None
-    free, device = (
-        free_weights(objective, inference.redundancy, reference),
-        objective.rows.labels.device,
-    )
+    free = free_weights(objective, inference.redundancy, reference)
+    device = objective.rows.labels.device
     best = torch.from_numpy(inference.weights).to(device)
     if inference.separated is not None:  # vast weights are a poor start
         best = objective.null_weights()

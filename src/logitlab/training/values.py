@@ -16,6 +16,7 @@ from ..model.coefficients import CoefficientMap
 from ..model.fitted import Model
 
 MOST_FILLED = 0.05  # of the rows; a filled value counts as a measured one in a standard error
+MOST_TABULATED = 300  # coefficients in a paper's table
 HOPELESS = 20  # times the loss of the zero weights
 SETTLED_EPOCHS = 20
 OnEpoch = Callable[[int, int | None, float], None]  # the epoch, their number if fixed, the loss
