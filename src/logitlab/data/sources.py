@@ -26,6 +26,7 @@ from ..tables.table import Table, build_table
 from .bundled import bundled_source
 
 T = TypeVar("T", "Origin", Reading, Roles)
+_FREED_ROWS = 2 * MOST_CROSSED_ROWS
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ class Tables:
             has_function = self.frame is None and sharing[0].dataset.target_
             cells = load_cells(origin, reading, _call(sharing[0]) if has_function else self.frame)
             for config in sharing:
-                table = build_table(cells, settings_for(Roles, config))
+                use_up = config is sharing[-1] and cells.table.num_rows > _FREED_ROWS
+                table = build_table(cells, settings_for(Roles, config), use_up)
                 self.loaded[_table_key(config)] = _unless_cross_table(cells, table, config)
             del cells
             pa.default_memory_pool().release_unused()

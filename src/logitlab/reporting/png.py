@@ -5,6 +5,7 @@ frames. So a frame is drawn once, and each chart's lines are painted over a copy
 """
 
 import io
+import math
 import threading
 import warnings
 import zlib
@@ -16,14 +17,13 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import findfont, fontManager
 from matplotlib.lines import Line2D
-from matplotlib.text import Text
-from PIL import Image
+from matplotlib.transforms import Transform
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from .charts import Axis, Chart
+from .charts import COLOURS, Axis, Chart
 
 WIDTH, HEIGHT = 560, 400
 _WIDE_FONTS = (
@@ -37,21 +37,44 @@ _STYLES: dict[str, dict[str, Any]] = {
     "points": {"linestyle": "", "marker": "o", "markersize": 4, "alpha": 0.5, "markeredgewidth": 0},
     "marked": {"linewidth": 1.6, "marker": "o", "markersize": 4},
 }
+_DARKEST_CELL = "#0d66a6"
+_MOST_NUMBERED = 12  # rows of cells
 _lock = threading.Lock()
 
 
 def png_of(charts: Sequence[Chart]) -> bytes:
     """Two charts to a row."""
     columns = min(2, len(charts))
-    sheet = Image.new("RGB", (columns * WIDTH, -(-len(charts) // columns) * HEIGHT), "white")
+    sheet = Image.new("P", (columns * WIDTH, math.ceil(len(charts) / columns) * HEIGHT))
+    sheet.putpalette(_palette().getpalette() or [])
     # A glyph that no installed font has is drawn as a box, and needs no warning as well.
     with _lock, matplotlib.rc_context(_style()), warnings.catch_warnings(action="ignore"):
         for position, chart in enumerate(charts):
             row, column = divmod(position, columns)
-            sheet.paste(_draw(chart), (column * WIDTH, row * HEIGHT))
+            drawn = _draw(chart).quantize(palette=_palette(), dither=Image.Dither.NONE)
+            sheet.paste(drawn, (column * WIDTH, row * HEIGHT))
     file = io.BytesIO()
     sheet.save(file, "png", compress_level=1, compress_type=zlib.Z_RLE)
     return file.getvalue()
+
+
+@cache
+def _palette() -> Image.Image:
+    """White, and the tints of each colour. Such a picture is saved six times as fast as RGB."""
+    tints = {"black": 36, _DARKEST_CELL: 48} | dict.fromkeys(COLOURS, 17)
+    ramps = (
+        255 - np.outer(np.linspace(1, 0.06, count), np.subtract(255, ImageColor.getrgb(colour)))
+        for colour, count in tints.items()
+    )
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(np.vstack([[255] * 3, *ramps]).astype(np.uint8).tobytes())
+    return palette
+
+
+@cache
+def _font(pixels: int) -> ImageFont.FreeTypeFont:
+    """For captions and counts, which Pillow writes far faster than matplotlib."""
+    return ImageFont.truetype(findfont("DejaVu Sans"), pixels, layout_engine=ImageFont.Layout.BASIC)
 
 
 @cache
@@ -88,7 +111,8 @@ def _place(x: Axis, y: Axis) -> bool:
 @lru_cache(maxsize=64)
 def _frame(
     title: str, x: Axis, y: Axis, legend: tuple[tuple[str, str, str], ...], grid: bool
-) -> Any:
+) -> tuple[Any, Any]:
+    """Its pixels, and the way from values to pixels."""
     canvas, axes = _canvas()
     slanted = _place(x, y)
     size = 9 if len(y.ticks) < 16 else 7
@@ -112,42 +136,39 @@ def _frame(
     canvas.draw()
     for extra in extras:
         extra.remove()
-    return canvas.copy_from_bbox(canvas.figure.bbox)
+    return canvas.copy_from_bbox(canvas.figure.bbox), axes.transData.frozen()
 
 
 def _draw(chart: Chart) -> Image.Image:
-    canvas, axes = _canvas()
-    canvas.restore_region(_frame(chart.title, chart.x, chart.y, chart.legend, not chart.counts))
-    _place(chart.x, chart.y)
-    artists: list[Any] = [
-        Line2D(s.x, s.y, color=s.colour, **_STYLES[s.style]) for s in chart.series
-    ]
+    canvas = _canvas()[0]
+    frame, to_pixels = _frame(chart.title, chart.x, chart.y, chart.legend, not chart.counts)
+    canvas.restore_region(frame)
+    for series in chart.series:
+        style = _STYLES[series.style]
+        line = Line2D(series.x, series.y, color=series.colour, transform=to_pixels, **style)
+        line.set_figure(canvas.figure)
+        line.draw(canvas.get_renderer())
+    image = Image.frombytes("RGB", (WIDTH, HEIGHT), canvas.buffer_rgba(), "raw", "RGBX")
     if chart.counts:
-        artists += _cells(np.array(chart.counts))
-    if chart.caption:
-        artists.append(
-            Text(0.96, 0.95, chart.caption, ha="right", transform=canvas.figure.transFigure)
-        )
-    for artist in artists:
-        artist.set_figure(canvas.figure)
-        if not artist.is_transform_set():
-            artist.set_transform(axes.transData)
-        artist.draw(canvas.get_renderer())
-    return Image.frombuffer("RGBA", (WIDTH, HEIGHT), canvas.buffer_rgba())
+        _draw_cells(image, np.array(chart.counts), to_pixels)
+    ImageDraw.Draw(image).text((0.96 * WIDTH, 0.05 * HEIGHT), chart.caption, 0, _font(13), "rs")
+    return image
 
 
-def _cells(counts: np.ndarray) -> list[Any]:
+def _draw_cells(image: Image.Image, counts: np.ndarray, to_pixels: Transform) -> None:
     """Shaded by the share of the row, so that a rare class shows too."""
+
+    def place(column: float, row: float) -> tuple[int, int]:
+        x, y = to_pixels.transform((column, row))
+        return round(x), round(HEIGHT - y)
+
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    edges = np.arange(len(counts) + 1) - 0.5
-    colours = 1 - np.sqrt(shares).reshape(-1, 1) * np.array([0.95, 0.6, 0.35])
-    corners = np.dstack(np.meshgrid(edges, edges))
-    cells: list[Any] = [QuadMesh(corners, facecolors=colours, linewidths=0, antialiased=False)]
-    if len(counts) <= 12:
-        size = 12 if len(counts) <= 4 else 8
+    shades = 255 - np.sqrt(shares)[..., None] * np.subtract(255, ImageColor.getrgb(_DARKEST_CELL))
+    (left, top), (right, bottom) = place(-0.5, -0.5), place(len(counts) - 0.5, len(counts) - 0.5)
+    cells = Image.fromarray(shades.astype(np.uint8))
+    image.paste(cells.resize((right - left, bottom - top), Image.Resampling.NEAREST), (left, top))
+    if len(counts) <= _MOST_NUMBERED:
+        pen, font = ImageDraw.Draw(image), _font(17 if len(counts) <= 4 else 11)
         for (row, column), count in np.ndenumerate(counts):
-            shade = "white" if shares[row, column] > 0.45 else "black"
-            cells.append(
-                Text(column, row, f"{count:,}", color=shade, ha="center", va="center", size=size)
-            )
-    return cells
+            ink = "white" if shares[row, column] > 0.45 else "black"
+            pen.text(place(column, row), f"{count:,}", ink, font, "mm")

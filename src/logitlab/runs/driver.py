@@ -55,6 +55,9 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
     trials = admit(request, stacks, host)
     experiment, labels = experiment_name(plan, trials), plan.session.tracking.tags
     recorder = Recorder(store, host.writer, experiment, labels | _origin(host), request.resumed)
+    heading, cells = _heading(request, trials, stacks.tables), stacks.tables.most_cells
+    if not plan.sweeping:  # `admit` has encoded the rows, and no more is needed
+        stacks.tables.clear()
     host.progress("Loading torch", 0, None, "")
     with signals_deferred():
         from ..pipeline import run_job  # the store opens meanwhile
@@ -64,10 +67,9 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
     for note in recorder.notes:
         host.tell(note)
 
-    heading = _heading(request, trials, stacks.tables)
     work = partial(run_job, on_epoch=None if plan.sweeping else partial(_show_epoch, host))
     with (
-        launcher_for(plan, work, stacks.tables.most_cells, host.may_fork) as launcher,
+        launcher_for(plan, work, cells, host.may_fork) as launcher,
         _recording(request, recorder, heading, host, frame is not None),
     ):
         recorder.save_views(str(trial.config.dataset.target) for trial in trials)
@@ -77,7 +79,6 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
             parent = Parent(request, stacks.tables, outcomes_of, recorder, host)
             with relayed(launcher.mailbox, parent.hear):
                 return parent.sweep(trials, experiment)
-        stacks.tables.clear()  # `admit` has encoded the rows, and no more is needed
         host.progress("Finding the optimum", 0, None, "")
         with relayed(launcher.mailbox, recorder.hear):
             ((outcome,),) = outcomes_of(trials)

@@ -1,6 +1,7 @@
 """A table as its source spells it, before any column has a type."""
 
 import re
+import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from ..base.errors import LogitlabError
 from ..base.wording import counted, listing, suggest
 
 Mark = Literal["point", "comma"]
+_forgetting = threading.Lock()
 NO_HEADER = "No header was found, so the columns are column_1, column_2 and so on."
 
 
@@ -38,7 +40,7 @@ class Reading:
     flag: str = "dataset."  # what stands before a setting's name where this user types it
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cells:
     table: pa.Table
     places: Ints  # each row's number in its source, for messages
@@ -70,6 +72,13 @@ class Cells:
         """The rows in a slice or under a mask."""
         table = self.table[rows] if isinstance(rows, slice) else self.table.filter(rows)
         return replace(self, table=table, places=self.places[rows], positions=self.positions[rows])
+
+    def forget(self, name: str) -> None:
+        """Free a column that has been typed. Its text takes more memory than its values."""
+        with _forgetting:
+            at = self.table.schema.get_field_index(name)
+            self.table = self.table.set_column(at, name, pa.nulls(self.table.num_rows))
+        pa.default_memory_pool().release_unused()
 
 
 def cells_from_frame(frame: pd.DataFrame, reading: Reading) -> Cells:

@@ -1,6 +1,6 @@
 """What the user says the columns are for, and the type that each of them then gets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,11 +50,17 @@ def find_target(typed: str | None, names: Sequence[str], setting: str = "dataset
 
 
 def type_columns(
-    cells: Cells, roles: Roles, target: str | None, aside: Mapping[str, Column], time: str | None
+    cells: Cells,
+    roles: Roles,
+    target: str | None,
+    aside: Mapping[str, Column],
+    time: str | None,
+    spare: Container[str] = (),
 ) -> tuple[tuple[Column, ...], dict[str, Any], dict[str, Habits]]:
     """The decision about each column, and the values and habits of those in the fit.
 
-    `aside` has those that describe the rows, and are never fitted.
+    `aside` has those that describe the rows, and are never fitted. The cells of the `spare`
+    columns are freed once they have values.
     """
 
     def named(key: str) -> list[str]:
@@ -94,6 +100,8 @@ def type_columns(
                 "Add it to dataset.numeric or dataset.categorical to use it"
                 + ("." if column.kind == "identifier" else ", or choose features=auto.")
             )
+        if values is not None and name in spare:
+            cells.forget(name)
         return column, _kept(values)
 
     typed = by_column(read, cells.names, cells.table.num_rows, row_bytes=40)

@@ -68,8 +68,11 @@ class Table:
         return {name: column.values for name, column in self.features.items()}
 
 
-def build_table(cells: Cells, roles: Roles) -> Table:
-    """The labelled rows of `cells`, with each column typed once for all of them."""
+def build_table(cells: Cells, roles: Roles, use_up: bool = False) -> Table:
+    """The labelled rows of `cells`, with each column typed once for all of them.
+
+    With `use_up`, nothing else needs the cells, and they are freed along the way.
+    """
     target, column_hashes = find_target(roles.target, cells.names), _column_hashes(cells)
     labels, remark = read_levels(cells, target, is_target=True)
     _refuse_repeated_header(cells, target, labels)
@@ -89,7 +92,9 @@ def build_table(cells: Cells, roles: Roles) -> Table:
         aside[repeats.column] = Column(repeats.column, "identifier", GROUPS_ROWS)
     time = roles.time and find_columns([roles.time], cells.names, "split.time")[0]
     zeros = frozenset(find_columns(roles.zero_is_blank, cells.names, "dataset.zero_is_blank"))
-    typed, habits = _features(cells, roles, target, aside, time, zeros)
+    read_later = {time, *match_names(roles.subgroups, cells.names).values()}
+    spare = set(cells.names) - read_later if use_up else set()
+    typed, habits = _features(cells, roles, target, aside, time, zeros, spare)
     features = pd.DataFrame(typed.values, copy=False)
 
     observations = replace(observations, groups=repeats.groups if repeats else None)
@@ -186,8 +191,9 @@ def _features(
     aside: dict[str, Column],
     time: str | None,
     zeros: frozenset[str],
+    spare: set[str],
 ) -> tuple[Enriched, dict[str, Habits]]:
-    columns, values, habits = type_columns(cells, roles, target, aside, time)
+    columns, values, habits = type_columns(cells, roles, target, aside, time, spare)
     for name in zeros.intersection(habits):
         values[name] = np.where(values[name] == 0, np.nan, values[name])
     typed = Enriched(columns, values, {}, frozenset())

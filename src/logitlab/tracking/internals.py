@@ -34,9 +34,14 @@ def artifact_root(path: Path) -> str:
     return path.with_name(ARTIFACTS).as_uri()
 
 
+def folder_at(file_uri: str) -> Path:
+    return Path(url2pathname(urlparse(file_uri).path))
+
+
 @contextmanager
 def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(path, timeout=60)) as connection, connection:
+        connection.execute("PRAGMA cache_size = -32000")  # kB; a stack's rows then fit
         yield connection
 
 
@@ -107,11 +112,10 @@ def follow_move(path: Path) -> None:
 
 def adopt_if_lost(path: Path, experiment_id: str, location: str) -> None:
     """New runs must not recreate a folder that the store has left."""
-    if location.startswith("file:") and location.endswith(f"/{ARTIFACTS}"):
-        folder = Path(url2pathname(urlparse(location).path))
-        if not folder.parent.is_dir():
-            with _transaction(path) as database:
-                database.execute(_RELOCATE, (artifact_root(path), experiment_id))
+    is_ours = location.startswith("file:") and location.endswith(f"/{ARTIFACTS}")
+    if is_ours and not folder_at(location).parent.is_dir():
+        with _transaction(path) as database:
+            database.execute(_RELOCATE, (artifact_root(path), experiment_id))
 
 
 @contextmanager

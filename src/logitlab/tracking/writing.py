@@ -4,8 +4,8 @@ import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -101,7 +101,8 @@ def add_runs(
                     info = _create(client, store, experiment_id, heading, started)
                     _describe(client, (begun := Begun(info.run_id)).run_id, heading)
                     record = replace(record, files=heading.files | record.files)
-                    firsts |= {repr(heading.datasets): info} if store.path else {}
+                    if store.path and info.artifact_uri.startswith("file:"):
+                        firsts[repr(heading.datasets)] = info
                 _log(client, store, begun, record)
                 client.set_terminated(begun.run_id, record.status, _milliseconds(ended))
                 stored[at] = begun.run_id
@@ -121,8 +122,7 @@ def _like(first: Any, store: Store, heading: Heading, record: Record) -> interna
     """This stores its files, so that the run is whole once it is in the database."""
     run_id, now = uuid.uuid4().hex, time.time()
     location = first.artifact_uri.replace(first.run_id, run_id)
-    with _in_a_folder(heading.files | record.files) as folder:
-        internals.files_at(location, store.uri).log_artifacts(folder)
+    _write(internals.folder_at(location), heading.files | record.files)
     started, ended = record.period or (now, now)
     return internals.WholeRun(
         run_id,
@@ -221,21 +221,15 @@ def _log(client: "MlflowClient", store: Store, begun: Begun, record: Record) -> 
     _log_files(client, begun.run_id, record.files)  # first, as it reads all that the run holds
     stored = stored_epochs(store, begun.run_id) if begun.stored is None else begun.stored
     log_points(store, {begun.run_id: _points(record, stored)})
-    tags = [RunTag(*pair) for pair in _last_tags(record).items()]
-    client.log_batch(begun.run_id, tags=tags, synchronous=True)
+    if tags := [RunTag(*pair) for pair in _last_tags(record).items()]:
+        client.log_batch(begun.run_id, tags=tags, synchronous=True)
 
 
 def _log_files(client: "MlflowClient", run_id: str, files: Files) -> None:
     if files:
-        with _in_a_folder(files) as folder:
+        with tempfile.TemporaryDirectory() as folder:
+            _write(Path(folder), files)
             client.log_artifacts(run_id, folder)
-
-
-@contextmanager
-def _in_a_folder(files: Files) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        _write(Path(folder), files)
-        yield folder
 
 
 def _write(folder: Path, files: Files) -> None:
