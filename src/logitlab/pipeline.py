@@ -6,6 +6,7 @@ It touches no store, so this process, local workers, Hydra's launchers and Ray a
 import time
 
 from .base.errors import describe, reraise_if_debugging, traceback_of
+from .base.memory import release_unused
 from .base.types import Curves, Period
 from .config.plan import Trial
 from .data.problem import Problem
@@ -31,6 +32,7 @@ def run_job(job: Job, on_epoch: OnEpoch | None = None) -> list[Outcome]:
             period = watcher.started, time.time()
             return [_failed(t, error, watcher.curves_of(t.config), period) for t in job.trials]
         period = watcher.started, time.time()
+        release_unused()
         return [_outcome(trial, fit, job.problem, period) for trial, fit in zip(job.trials, fits)]
 
 

@@ -70,8 +70,14 @@ def kept(array: NDArray[Any]) -> NDArray[Any]:
         return array
     copy = _on_disk(array.nbytes).view(array.dtype).reshape(array.shape)
     copy[...] = array
-    pa.default_memory_pool().release_unused()  # or Arrow would hold on to what it has freed
+    release_unused()
     return copy
+
+
+def release_unused() -> None:
+    """Arrow's allocator and the system's both hold on to what has been freed."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
 
 
 def kept_table(table: pa.Table) -> pa.Table:

@@ -103,6 +103,8 @@ def _is_completing_train() -> bool:
 
 
 def _train(request: Request, arguments: Sequence[str]) -> int:
+    # Arrow's own allocator keeps much of a large table's text long after that is freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     import pandas  # noqa: F401  (before the fork, so that both processes share it)
 
     from ..tracking.recorder import writer_process

@@ -1,12 +1,14 @@
 """What preparing a table has found, for the user to read."""
 
 import hashlib
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..base.batching import grouped
 from ..base.observations import Observations
+from ..base.threads import in_threads
 from ..base.wording import counted, listing
 from ..model.encoder import Encoder
 from ..tables.columns import Column
@@ -57,8 +59,11 @@ def _columns(table: Table, encoder: Encoder) -> Iterator[Column]:
 
 def _treatments(table: Table, encoder: Encoder) -> Iterator[str]:
     columns = table.values
-    remarks = [remark for term in encoder.terms for remark in term.remarks(columns)]
-    if filled := [name for name, term in encoder.inputs.items() if term.is_missing(columns).any()]:
+    rows, inputs = len(table.labels), encoder.inputs
+    by_term = in_threads(lambda term: term.remarks(columns), encoder.terms, rows)
+    remarks = [remark for own in by_term for remark in own]
+    has_gaps = in_threads(lambda term: term.is_missing(columns).any(), inputs.values(), rows)
+    if filled := list(itertools.compress(inputs, has_gaps)):
         yield f"Filled missing values in {counted(len(filled), 'column')}: {listing(filled, 6)}."
     for same in grouped(remarks, lambda remark: remark[0]):
         yield same[0][0].format(listing((detail for _, detail in same), 6, 90))

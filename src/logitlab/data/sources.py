@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
-import pyarrow as pa
 
 from ..base.batching import grouped
 from ..base.errors import LogitlabError
+from ..base.memory import release_unused
 from ..base.types import Tree
 from ..config.own_code import maker, own_code
 from ..config.schema import Config
@@ -87,11 +87,11 @@ class Tables:
                 table = build_table(cells, settings_for(Roles, config), use_up)
                 self.loaded[_table_key(config)] = _unless_cross_table(cells, table, config)
             del cells
-            pa.default_memory_pool().release_unused()
+            release_unused()
 
     def clear(self) -> None:
         self.loaded.clear()
-        pa.default_memory_pool().release_unused()  # which holds the numbers that it parsed
+        release_unused()
 
     def __getitem__(self, config: Config) -> Table:
         if (key := _table_key(config)) not in self.loaded:

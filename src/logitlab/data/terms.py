@@ -71,10 +71,13 @@ def curved_columns(table: Table, config: Config) -> list[str]:
 def _number_terms(table: Table, some: Observations, config: Config) -> Iterator[Term | None]:
     columns, labels, curved = table.values, table.labels[some.rows], curved_columns(table, config)
 
-    def line_of(name: str) -> Number | None:
-        return _fit_number(name, columns[name][some.rows], some, table, config)
+    def line_of(name: str) -> tuple[Number | None, Missing | None]:
+        line = _fit_number(name, values := columns[name][some.rows], some, table, config)
+        return line, _fit_missing(line, values, labels, some, config) if line else None
 
-    lines = list(filter(None, by_column(line_of, table.habits, len(some), row_bytes=80)))
+    fitted = by_column(line_of, table.habits, len(some), row_bytes=80)
+    missing = {line.column: term for line, term in fitted if line}
+    lines = [line for line, _ in fitted if line]
     straight = [line for line in lines if line.column not in table.derived]
     straight = [line for line in straight if line.column not in curved]
     differences = find_differences(
@@ -82,13 +85,13 @@ def _number_terms(table: Table, some: Observations, config: Config) -> Iterator[
     )
     bent = set(curved or table.habits).difference(differences)
     for line in lines:
-        values = columns[line.column][some.rows]
-        yield differences.get(line.column, line)
-        if config.features.pieces and line.column in bent:
-            yield fit_pieces(line, values, some, config.features.pieces)
-        elif line.column in curved:
-            yield fit_spline(line, values, some, int(some.count(labels).min()))
-        yield _fit_missing(line, values, labels, some, config)
+        name = line.column
+        yield differences.get(name, line)
+        if config.features.pieces and name in bent:
+            yield fit_pieces(line, columns[name][some.rows], some, config.features.pieces)
+        elif name in curved:
+            yield fit_spline(line, columns[name][some.rows], some, int(some.count(labels).min()))
+        yield missing[name]
 
 
 def _word_terms(table: Table, some: Observations, config: Config) -> Iterator[Term | None]:

@@ -109,8 +109,7 @@ def evaluate_frozen(
 def _are_training_rows(model: Model, scored: Scored) -> bool:
     if model.training.log_loss is None or not len(scored.labels):
         return False
-    own = scored.log_probabilities[scored.labels, np.arange(len(scored.labels))]
-    loss = -replace(scored.observations, sample_weights=None).mean(own)
+    loss = replace(scored.observations, sample_weights=None).mean(scored.losses)
     return math.isclose(loss, model.training.log_loss, rel_tol=1e-10)
 
 

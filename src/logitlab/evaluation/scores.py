@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from ..base.arrays import Floats, Ints, Mask
 from ..base.observations import Observations
-from ..model.design import log_softmax
+from ..model.design import log_softmax, row_losses
 from ..model.fitted import Model
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class SortedRows:
     def of(cls, scores: Floats, is_event: Mask, some: Observations) -> "SortedRows":
         order = np.argsort(-scores)
         is_new = np.diff(ordered := scores[order], prepend=np.inf) != 0
-        places = np.empty(len(order), np.intp)
+        places = np.empty(len(order), np.int32)
         places[order] = is_new.cumsum() - 1
         others, events = some.total(2 * places + is_event, 2 * is_new.sum()).reshape(-1, 2).T
         sizes = some.count(is_event, 2)
@@ -125,6 +125,11 @@ class Scored:
     def log_probabilities(self) -> Floats:
         return log_softmax(self.logits)
 
+    @property
+    def losses(self) -> Floats:
+        """The log loss of each row."""
+        return row_losses(self.log_probabilities, self.labels)
+
     @cached_property
     def confusion(self) -> Floats:
         """actual x predicted, by mass"""
@@ -156,9 +161,9 @@ class Scored:
 
     @property
     def estimates(self) -> dict[str, Estimate]:
-        own = self.log_probabilities[self.labels, np.arange(len(self.labels))]
-        squared_error = np.exp(2 * self.log_probabilities).sum(axis=0) - 2 * np.exp(own) + 1
-        brier = squared_error.clip(0) / (2 if len(self.logits) == 2 else 1)
+        losses = self.losses
+        squares = sum(np.exp(2 * of_class) for of_class in self.log_probabilities)
+        brier = (squares - 2 * np.exp(-losses) + 1).clip(0) / (2 if len(self.logits) == 2 else 1)
         # Most of a loss comes from the few rows that surprise the model.
         errors = int(self.observations.count(self.logits.argmax(axis=0) != self.labels, 2)[1])
         is_right = self.predicted == self.labels
@@ -167,7 +172,7 @@ class Scored:
             "balanced_accuracy": self._balanced_accuracy(),
             "roc_auc": self._roc_auc(),
             "f1": self._f1(),
-            "log_loss": replace(self._mean(0 - own), evidence=errors),
+            "log_loss": replace(self._mean(losses), evidence=errors),
             "brier": replace(self._mean(brier), evidence=errors),
         }
         if len(self.logits) == 2:

@@ -56,3 +56,7 @@ def log_softmax(logits: Floats) -> Floats:
 
 def softmax(logits: Floats) -> Floats:
     return np.exp(log_softmax(logits))
+
+
+def row_losses(log_probabilities: Floats, labels: Ints) -> Floats:
+    return 0 - log_probabilities[labels, np.arange(len(labels))]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..base.errors import LogitlabError
+from ..base.memory import release_unused
 from ..base.processes import signals_deferred
 from ..config.plan import Trial
 from ..config.stored import write_as_hydra_does
@@ -82,6 +83,7 @@ def train(request: Request, host: Host, frame: pd.DataFrame | None = None) -> Ru
         host.progress("Finding the optimum", 0, None, "")
         with relayed(launcher.mailbox, recorder.hear):
             ((outcome,),) = outcomes_of(trials)
+        release_unused()
         host.progress("Storing the run", 0, None, "")
         return _record_alone(outcome, heading, recorder, request.notes)
 

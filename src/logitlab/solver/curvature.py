@@ -45,9 +45,10 @@ def representative_sample(rows: Rows, size: int, classes: int) -> Rows:
     count, matrix = len(rows), rows.matrix
     if count < 2 * size:
         return rows
-    labels = rows.labels.long()
-    shares = (size / classes / torch.bincount(labels).double()).clamp(size / count / 2, 1)[labels]
-    if (for_levels := matrix.shares_for(_LEVEL_ROWS)) is not None:
+    labels = rows.labels.int()
+    by_class = (size / classes / torch.bincount(labels).double()).clamp(size / count / 2, 1)
+    shares = by_class.index_select(0, labels)
+    if (for_levels := matrix.shares_for(_LEVEL_ROWS, float(by_class.min()))) is not None:
         torch.maximum(shares, for_levels, out=shares)
     if shares.mean() > 0.5:
         return rows

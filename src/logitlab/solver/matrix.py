@@ -42,12 +42,17 @@ class Matrix:
         """The dense columns, which a working set may omit. Idle levels cost nothing."""
         return self.dense.shape[1] - self.folded
 
-    def shares_for(self, wanted: int) -> Tensor | None:
-        """Each row's chance in a sample that has about so many rows of every level."""
+    def shares_for(self, wanted: int, least: float) -> Tensor | None:
+        """Each row's chance in a sample that has about so many rows of every level.
+
+        None if the chance `least` is enough for all.
+        """
         if self.codes is None:
             return None
         sizes = torch.bincount(self.codes.reshape(-1), minlength=self.levels)
         chances = (wanted / sizes.double()).clamp(max=1)
+        if chances.max() <= least:
+            return None
         shares = self.dense.new_zeros(len(self.dense))
         for codes in self.codes:
             torch.maximum(shares, chances.index_select(0, codes), out=shares)

@@ -51,7 +51,7 @@ class SparseMatrix:
     def squared(self) -> "SparseMatrix":
         return SparseMatrix(_with(self.entries, np.square(self.entries.data)))
 
-    def shares_for(self, wanted: int) -> Tensor | None:
+    def shares_for(self, wanted: int, least: float) -> Tensor | None:
         """Each row's chance in a sample that has about so many rows of every column."""
         pattern = _with(self.entries, np.ones(self.entries.nnz))
         return torch.from_numpy(pattern @ (wanted / pattern.sum(axis=0).clip(1))).clamp_(max=1)

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from ..base import limits
 from ..base.arrays import Ints
 from ..base.errors import LogitlabError
+from ..base.memory import release_unused
 from ..base.wording import counted, listing, suggest
 
 Mark = Literal["point", "comma"]
@@ -78,7 +79,7 @@ class Cells:
         with _forgetting:
             at = self.table.schema.get_field_index(name)
             self.table = self.table.set_column(at, name, pa.nulls(self.table.num_rows))
-        pa.default_memory_pool().release_unused()
+        release_unused()
 
 
 def cells_from_frame(frame: pd.DataFrame, reading: Reading) -> Cells:

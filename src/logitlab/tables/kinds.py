@@ -105,7 +105,8 @@ def _decide(cells: Cells, name: str) -> tuple[Kind, str, Numbers | None]:
     numbers = read_numbers(cells, name)
     if numbers.distinct is not None and numbers.distinct <= FEW_LEVELS:
         return *_kind_of_text(cells, name, named_id), None
-    present = numbers.values[~np.isnan(numbers.values)]
+    is_missing = np.isnan(numbers.values)
+    present = numbers.values[~is_missing] if is_missing.any() else numbers.values
     if numbers.strays.any() and (named_id or not _is_mostly_numbers(column, numbers, present)):
         return *_kind_of_text(cells, name, named_id), None
     is_plain = len(present) and not numbers.reason

@@ -156,7 +156,7 @@ def _checked(
         if np.isinf(values).any():
             named |= pc.is_in(as_text(cells.table[name]), words).to_numpy()
         values = np.where(named, np.nan, values)
-    huge = np.abs(values) > limits.LARGEST_NUMBER
+    huge = (values > limits.LARGEST_NUMBER) | (values < -limits.LARGEST_NUMBER)
     values = np.where(huge, np.nan, values) if huge.any() else values
     return Numbers(values, strays | huge, habits, reason)
 

@@ -17,6 +17,7 @@ from ..base.arrays import Floats, Ints, Mask
 from ..base.batching import thinned
 from ..base.errors import LogitlabError
 from ..base.observations import Observations
+from ..base.threads import in_threads
 from ..base.wording import counted, listing
 from .cells import Cells, as_text, find_columns, match_names
 from .classes import order_classes
@@ -92,6 +93,7 @@ def build_table(cells: Cells, roles: Roles, use_up: bool = False) -> Table:
         aside[repeats.column] = Column(repeats.column, "identifier", GROUPS_ROWS)
     time = roles.time and find_columns([roles.time], cells.names, "split.time")[0]
     zeros = frozenset(find_columns(roles.zero_is_blank, cells.names, "dataset.zero_is_blank"))
+    memory.release_unused()
     read_later = {time, *match_names(roles.subgroups, cells.names).values()}
     spare = set(cells.names) - read_later if use_up else set()
     typed, habits = _features(cells, roles, target, aside, time, zeros, spare)
@@ -117,6 +119,11 @@ def build_table(cells: Cells, roles: Roles, use_up: bool = False) -> Table:
     notes += [f"Values were missing in {listing(gaps, 6)}."] if gaps else []
     of_rows = [groups, times, observations.counts, observations.sample_weights]
     in_any_order = (_sorted(features[name].array) for name in features)
+    hashed = (
+        ([labels, *in_any_order, *of_rows], b""),
+        ([source_rows, labels.codes, *of_rows], "".join(column_hashes).encode()),
+    )
+    values_hash, rows_hash = in_threads(lambda parts: _hash(*parts), hashed, len(labels))
     return Table(
         features=features,
         habits=habits,
@@ -138,8 +145,8 @@ def build_table(cells: Cells, roles: Roles, use_up: bool = False) -> Table:
         zero_is_missing=zeros,
         notes=(*notes, *([repeats.note] if repeats else [])),
         warnings=warnings,
-        hash=_hash([labels, *in_any_order, *of_rows]),
-        rows_hash=_hash([source_rows, labels.codes, *of_rows], "".join(column_hashes).encode()),
+        hash=values_hash,
+        rows_hash=rows_hash,
         column_hashes=column_hashes,
         read_anew=bool(cells.notes or remark) or any(c.reason in READ_ANEW for c in typed.columns),
     )
@@ -266,7 +273,7 @@ def _sorted(column: Any) -> Any:
     )
 
 
-def _hash(columns: Sequence[object], start: bytes = b"") -> str:
+def _hash(columns: Sequence[object], start: bytes) -> str:
     digest = hashlib.sha256(start)
     for column in columns:
         if isinstance(column, pd.Categorical):

@@ -13,7 +13,7 @@ from ..config.schema import Config, Costs
 from ..data.draws import dealt_in_turn
 from ..data.facts import Facts
 from ..data.problem import Fold, Part, Problem
-from ..model.design import log_softmax
+from ..model.design import log_softmax, row_losses
 from ..model.fitted import Model, TrainingRows, fitted_terms
 from .thresholds import choose_threshold
 from .values import FoldFit, Redundancy
@@ -50,7 +50,7 @@ def _described(training: TrainingRows, model: Model, train: Part) -> TrainingRow
     for block in (train.take(slice(at, at + rows)) for at in range(0, len(train), rows)):
         log_probabilities, times = log_softmax(model.logits(block.design)), block.observations.times
         risks += np.exp(log_probabilities) @ times / size
-        loss -= float(log_probabilities[block.labels, np.arange(len(block))] @ times) / size
+        loss += float(row_losses(log_probabilities, block.labels) @ times) / size
     return replace(training, mean_probabilities=tuple(risks.round(6).tolist()), log_loss=loss)
 
 
@@ -117,8 +117,8 @@ def _intercept_shifts(weights: Floats, train: Part) -> Floats:
 
     def loss(free: Floats) -> tuple[float, Floats]:
         log_probabilities = log_softmax(logits + np.append(0, free)[:, None])
-        own = log_probabilities[train.labels, np.arange(len(train))]
-        return -some.mean(own), (some.mean(np.exp(log_probabilities)) - shares)[1:]
+        losses = row_losses(log_probabilities, train.labels)
+        return some.mean(losses), (some.mean(np.exp(log_probabilities)) - shares)[1:]
 
     start = np.log(shares[1:] / shares[0])
     return np.append(0, minimize(loss, start, jac=True, method="BFGS", tol=1e-8).x)
