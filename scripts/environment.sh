@@ -2,6 +2,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=${LOGITLAB_VENV:-$root/.venv}
 python=$venv/bin/python
+cpu_index=https://download.pytorch.org/whl/cpu
 
 find_python() {
   for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11 python}; do
@@ -12,6 +13,13 @@ find_python() {
   done
   echo "logitlab needs Python 3.11, 3.12 or 3.13. Set PYTHON to the path of one." >&2
   return 1
+}
+
+# For Linux, PyPI's torch brings about 3 GB of CUDA packages. Whoever has told pip where to look
+# for packages has made their own choice.
+wants_cpu_torch() {
+  [ "$(uname -s)" = Linux ] && ! nvidia-smi --list-gpus >/dev/null 2>&1 &&
+    ! grep -qE '\.((extra-)?index-url|find-links|no-index)=' <<<"$("$python" -m pip config list)"
 }
 
 # $1 is the extras to install, such as [dev].
@@ -27,6 +35,12 @@ ensure_environment() {
     base=$(find_python)
     "$base" -m venv "$venv"
   fi
-  "$python" -m pip install --quiet --constraint "$root/constraints.txt" --editable "$root$1" >&2
+  local install=("$python" -m pip install --constraint "$root/constraints.txt")
+  if wants_cpu_torch; then
+    echo "There is no NVIDIA GPU here, so this takes PyTorch's CPU build." >&2
+    "${install[@]}" --no-deps --index-url "$cpu_index" torch >&2 ||
+      echo "That failed. PyPI's build comes instead, with about 3 GB of CUDA packages." >&2
+  fi
+  "${install[@]}" --editable "$root$1" >&2
   echo "$wanted" >"$stamp"
 }

@@ -34,6 +34,11 @@ from logitlab.runs.stacks import Stacks
 
 ROOT = Path(__file__).parents[1]
 LOGITLAB = [sys.executable, "-m", "logitlab"]
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+ONLY_LOOPBACK = [
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
+]
 STUDY = "experiment=study"
 ALL_ROWS = ("optimizer=newton", "model.l2=0", "split.val=0", "split.test=0")
 

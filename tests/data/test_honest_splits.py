@@ -155,7 +155,7 @@ def test_folds_without_an_event_leave_one_cross_validated_auc(store):
     x = np.random.default_rng(0).normal(size=200)
     frame = pd.DataFrame({"x": x, "y": np.isin(x.argsort().argsort(), [150, 190, 199])})
     run = logitlab.train("split.folds=5", "split.test=0", data=frame, target="y")
-    assert f"ROC AUC {run.metrics['cv/roc_auc']:.3f}." in run.results.verdict[0]
+    assert f"ROC AUC {run.metrics['cv/roc_auc']:.3f} on the" in run.results.verdict[1]
     assert f"{run.metrics['cv/roc_auc']:.3f} ± " in run.files["report.html"].decode()
 
 

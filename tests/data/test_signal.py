@@ -116,7 +116,7 @@ def test_being_missing_is_a_term_and_makes_no_spike(telling):
 
 def test_being_missing_is_no_term_where_it_would_separate_an_unpenalised_fit(telling):
     telling.loc[telling.v.isna(), "y"] = 1
-    assert evaluate(*ALL_ROWS, data=telling).results.verdict[1].startswith("Converged")
+    assert evaluate(*ALL_ROWS, data=telling).results.convergence.startswith("Converged")
     assert terms_of(evaluate(data=telling)).odds_ratio["v=(blank)"] > 50
 
 

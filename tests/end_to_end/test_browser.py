@@ -1,12 +1,13 @@
 import re
-import shutil
 import signal
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from helpers import (
+    CHROMIUM,
     LOGITLAB,
+    ONLY_LOOPBACK,
     answers,
     background,
     client,
@@ -19,11 +20,6 @@ from playwright.sync_api import expect, sync_playwright
 
 import logitlab
 
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
-ONLY_LOOPBACK = [
-    "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
-]
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(not CHROMIUM, reason="needs Chromium"),

@@ -168,7 +168,7 @@ def test_separation_is_named_and_gets_no_interval_or_gap(optimizer):
     fitted = evaluate(*ALL_ROWS, f"optimizer={optimizer}", data=frame)
     results, terms = fitted.results, terms_of(fitted)
     assert "predicted perfectly by x." in results.warnings[-1]
-    assert results.verdict[1].startswith("No optimum exists")
+    assert results.convergence.startswith("No optimum exists")
     assert "optimality_gap" not in results.metrics
     assert pd.isna(terms.ci_low["x"])
     assert pd.notna(terms.ci_low["age"]) == (optimizer == "newton")
@@ -190,7 +190,7 @@ def test_separation_agrees_with_linear_programming(seed, strength, rows):
         * np.where(frame.y, 1, -1)[:, None]
     )
     separable = -linprog(-design.sum(axis=0), -design, np.zeros(rows), bounds=(-1, 1)).fun > 1e-7
-    verdict = evaluate(*ALL_ROWS, "dataset.min_level_rows=1", data=frame).results.verdict[1]
+    verdict = evaluate(*ALL_ROWS, "dataset.min_level_rows=1", data=frame).results.convergence
     assert verdict.startswith("No optimum exists" if separable else "Converged")
 
 

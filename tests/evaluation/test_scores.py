@@ -221,7 +221,7 @@ def test_the_cost_of_errors_is_given_beside_that_of_no_model():
         scored_test_rows(fitted).labels, scored_test_rows(fitted).predicted
     )
     expected = f"cost {false_alarms + 5 * missed}, against 270 for flagging no row and 100 for"
-    assert expected in fitted.results.notes[-1]
+    assert expected in fitted.results.verdict[0]
 
 
 def test_a_given_threshold_wins_over_balancing():

@@ -68,14 +68,19 @@ def test_the_reports_sections_come_in_order(recipe, figure):
     fitted = evaluate(f"experiment={recipe}")
     text = " ".join(Page(report_html(fitted.results, fitted.model, "name", "f" * 32)).texts)
     parts = [
-        "95% interval",
+        "Right on",
         "Needs attention",
-        "The data",
-        "Loss",
-        "ROC, test",
-        "Calibration",
+        "Confusion matrix",
+        "What drives it",
         "Odds ratios",
         figure,
+        "How far to trust it",
+        "ROC, test",
+        "Calibration",
+        "The data",
+        "Methods",
+        "Loss",
+        "Accuracy",
         "--from fff",
     ]
     positions = [text.index(part) for part in parts]

@@ -146,7 +146,7 @@ def test_an_own_loss_is_minimised_and_what_does_not_apply_is_left_out(balance):
     assert history(run.id, "train/objective")[-1][1] == pytest.approx(best.fun, abs=1e-7)
     assert not {"optimality_gap", "epochs_to_converge", "fit/aic"} & set(run.metrics)
     assert run.coefficients.ci_low.isna().all()
-    assert run.results.verdict[1].startswith("Settled")
+    assert run.results.convergence.startswith("Settled")
 
 
 def test_a_subclass_is_served_as_it_computes_and_its_logs_are_curves():
@@ -228,7 +228,7 @@ def test_trainer_arguments():
         return len(evaluate("dataset=pima", *keys).results.training.curves["train/loss"])
 
     assert epochs("+trainer.max_steps=25", "trainer.batch_size=46") == 3
-    assert "limit of the Trainer" in evaluate("+trainer.max_steps=2").results.verdict[1]
+    assert "limit of the Trainer" in evaluate("+trainer.max_steps=2").results.convergence
     assert epochs("trainer.min_epochs=150") == 150 > epochs()
     assert epochs("+trainer.barebones=true") == epochs("+trainer.precision=64-true") == epochs()
     with pytest.raises(LogitlabError, match="gradient_clip_algorithm"):

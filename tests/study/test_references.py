@@ -218,14 +218,15 @@ def test_the_table_for_a_paper_equals_statsmodels():
     for own, name, term in [
         (rows.loc["race", "black"], f"{race}[T.black]", race),
         (rows.loc["smoke", "1"], "smoke", "smoke"),
-        (paper.set_index("term").loc["lwt, per 1"], "lwt", "lwt"),
+        (paper.set_index("term").loc["lwt, per 10"], "lwt", "lwt"),
     ]:
         for title, formula in {
             "crude": f"y ~ {term}",
             "adjusted": BIRTHWT.replace("C(race)", race),
         }.items():
             peer = smf.logit(formula, frame).fit(disp=0)
-            expected = np.exp([peer.params[name], *peer.conf_int().loc[name]])
+            step = 10 if name == "lwt" else 1
+            expected = np.exp(step * np.array([peer.params[name], *peer.conf_int().loc[name]]))
             assert list(own[[title, f"{title}_low", f"{title}_high"]]) == pytest.approx(expected)
 
 

@@ -69,7 +69,7 @@ def test_the_verdict_names_what_is_wrong_with_the_risks(model, change, said):
 def test_a_training_run_says_so_too():
     frame = pd.concat([patients(1600, 0), patients(400, 1, shift=-1.5)], ignore_index=True)
     results = evaluate("split.time=day", data=frame.assign(day=range(2000))).results
-    assert results.verdict[2].startswith("Risks are too high")
+    assert results.verdict[-1].startswith("Risks are too high")
     assert results.metrics["test/observed_events"] == frame.y[1600:].sum()
 
 

@@ -222,15 +222,15 @@ def test_the_python_interface_leaves_global_state_alone(capfd):
             torch.get_rng_state().tolist(), torch.get_num_threads(), torch.is_grad_enabled(),
             signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM),
             list(warnings.filters),
-            list(logging.root.handlers), logging.root.manager.disable, threading.active_count(),
+            list(logging.root.handlers), logging.root.manager.disable,
             mlflow.active_run(), GlobalHydra().is_initialized(),
         )  # fmt: skip
 
     frame = customers()
     first = logitlab.train("trainer.batch_size=64", "trainer.max_epochs=3", data=frame, target="y")
-    before = state()
+    before, threads = state(), set(threading.enumerate())
     second = logitlab.train("trainer.batch_size=64", "trainer.max_epochs=3", data=frame, target="y")
-    assert state() == before
+    assert state() == before and set(threading.enumerate()) <= threads
     assert first.model == second.model
     assert frame.equals(customers())
     assert capfd.readouterr() == ("", "")

@@ -120,7 +120,7 @@ def test_patience_keeps_the_best_epoch_for_everything():
     losses, epoch = results.training.curves["val/loss"], results.training.epoch
     assert (epoch, len(losses)) == (np.argmin(losses) + 1, epoch + 5)
     assert results.metrics["val/log_loss"] == pytest.approx(min(losses))
-    assert f"Kept epoch {epoch} of {epoch + 5}" in results.verdict[1]
+    assert f"Kept epoch {epoch} of {epoch + 5}" in results.convergence
 
 
 def test_a_number_of_epochs_runs_in_full():
@@ -140,7 +140,7 @@ def test_a_short_run_says_that_it_has_not_converged():
         evaluate(*o).results
         for o in (["optimizer=sgd", "trainer.max_epochs=2"], ["optimizer=newton"])
     )
-    assert short.verdict[1].startswith("Not converged after 2 epochs")
+    assert short.convergence.startswith("Not converged after 2 epochs")
     gap = (
         short.training.curves["train/objective"][-1] - exact.training.curves["train/objective"][-1]
     )

@@ -13,6 +13,10 @@ CURVES = ("train/loss", "train/accuracy", "train/objective", "lr", "val/loss", "
 CONVERGED_GAP = 1e-4  # how far above the optimum's objective a gradient optimizer may end
 
 
+def records(table: Columns) -> list[Tree]:
+    return [dict(zip(table, row)) for row in zip(*table.values())]
+
+
 @dataclass(frozen=True)
 class LassoPath:
     """How `model.l1=auto` chose."""

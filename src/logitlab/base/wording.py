@@ -1,7 +1,10 @@
 """The phrases that messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from os.path import commonprefix
+
+from .batching import grouped
 
 
 def listing(names: Iterable[object], most: int = 12, width: int = 60) -> str:
@@ -12,6 +15,28 @@ def listing(names: Iterable[object], most: int = 12, width: int = 60) -> str:
 
 def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def shorten_apart(names: Sequence[str], most: int) -> list[str]:
+    """Names that differ still do: those that start alike lose their middle, not their end."""
+    short = [shorten(name, most) for name in names]
+    for alike in grouped(range(len(names)), short.copy().__getitem__):
+        if len({names[at] for at in alike}) > 1:
+            head = names[alike[0]][: most // 3]
+            shared = len(commonprefix([names[at] for at in alike]))  # noqa: RUF071
+            for at in alike:
+                start = min(shared, len(names[at]) + len(head) + 1 - most)
+                short[at] = shorten(f"{head}…{names[at][start:]}", most)
+    for alike in grouped(range(len(names)), short.copy().__getitem__):
+        if len({names[at] for at in alike}) > 1:
+            for number, at in enumerate(alike, 1):
+                short[at] = shorten(short[at], most - len(f" {number}")) + f" {number}"
+    return short
+
+
+def amount(value: float) -> str:
+    """A cost or a step, in full digits."""
+    return f"{value:,.0f}" if abs(value) >= 1_000 else f"{value:.6g}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..base.errors import LogitlabError
-from ..base.wording import counted, shorten
+from ..base.wording import counted, shorten_apart
 from .options import RUN, parser_for
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ def run(arguments: Sequence[str]) -> None:
     changed = [
         key for key in sorted({*a.params, *b.params}) if a.params.get(key) != b.params.get(key)
     ]
-    rows = [[key, *(shorten(run.params.get(key, "-"), 40) for run in runs)] for key in changed]
+    rows = [
+        [key, *shorten_apart([run.params.get(key, "-") for run in runs], 40)] for key in changed
+    ]
     say(
         *(
             table(["setting", "A", "B"], rows, (0, 1, 2))

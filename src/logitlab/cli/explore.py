@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ..base.wording import shorten
+from ..base.wording import shorten_apart
 from . import resume_collecting
 from .options import add_reading_options, parser_for, reading_from, write_page
 
@@ -27,7 +27,7 @@ def run(arguments: Sequence[str]) -> None:
     from ..config.compose import Composer
     from ..config.plan import make_plan
     from ..data.sources import Origin, load_cells, settings_for
-    from ..reporting.explore import explore_html
+    from ..reporting.explore import column_table, explore_html
     from ..reporting.terminal import say, table
     from ..tables.cells import Reading
     from ..tables.profile import profile_of
@@ -53,11 +53,13 @@ def run(arguments: Sequence[str]) -> None:
     roles = replace(settings_for(Roles, config), group=None, time=None, enriched=False)
     profile = profile_of(cells, roles)
 
-    rows = [(shorten(name, 40), *rest) for name, *rest in profile.columns[:_SHOWN_COLUMNS]]
-    say(*profile.heading, "", *table(["column", "type", "missing", "contents"], rows, (0, 1, 3)))
+    columns = column_table(profile)
+    names = shorten_apart([row[0] for row in columns.rows[:_SHOWN_COLUMNS]], 40)
+    rows = [(name, *row[1:]) for name, row in zip(names, columns.rows)]
+    say(*profile.heading, "", *table(columns.header, rows, columns.texts))
     if len(profile.columns) > len(rows):
         say(f"  and {len(profile.columns) - len(rows):,} more, which the page lists.")
     name = "input" if options.file == "-" else Path(options.file).name
     path = options.output or Path(f"{re.sub(_ENDINGS, '', name)}-explore.html")
     write_page(path, explore_html(profile, name))
-    say("", *profile.findings, f"Wrote {path}.")
+    say("", *filter(None, [columns.note]), *profile.findings, f"Wrote {path}.")

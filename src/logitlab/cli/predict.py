@@ -70,7 +70,9 @@ def run(arguments: Sequence[str]) -> None:
     tell(*tally.lines())
     if stored or options.output:
         origin = f" with run {stored.id[:8]} ({stored.name})" if stored else ""
-        events = f"; {tally.events:,} predicted {classes[1]}" if len(classes) == 2 else ""
+        events = (
+            f"; {tally.events:,} predicted {predictor.model.outcome()}" if len(classes) == 2 else ""
+        )
         written = f" Wrote {options.output}." if options.output else ""
         tell(f"Scored {counted(tally.rows, 'row')}{origin}{events}.{written}")
 

@@ -19,7 +19,7 @@ from ..config.shipped import GROUPS
 from ..config.stored import CONFIG_YAML
 from ..config.trust import code_named
 from ..reporting.progress import progress_display
-from ..reporting.terminal import command, results_lines, say, table, tell, tell_traceback
+from ..reporting.terminal import command, say, table, tell, tell_traceback
 from ..runs.advice import auto_advice
 from ..runs.request import Request, resolve
 from ..tracking.store import locate
@@ -136,6 +136,8 @@ def _train(request: Request, arguments: Sequence[str]) -> int:
 
 
 def _show_run(run: "Run", request: Request, uri: list[str]) -> None:
+    from ..reporting.printout import results_lines
+
     config, short = request.plan.trials[0].config, run.id[:8]
     steps = [
         (command("ui", *uri), "browse the runs"),
@@ -148,7 +150,8 @@ def _show_run(run: "Run", request: Request, uri: list[str]) -> None:
             (command("predict", short, "NEW.csv", "-o", "scored.csv", *uri), "score new rows")
         )
     written = [f"Wrote {config.predictions}."] if config.predictions else []
-    say(*results_lines(run.results), "", *written, f"Stored as run {short}, {run.name!r}. Next:")
+    say(*results_lines(run.results, run.model.model))
+    say(*written, f"Stored as run {short}, {run.name!r}. Next:")
     width = max(len(line) for line, _ in steps)
     say(*(f"  {line:{width}}  # {why}" for line, why in steps))
     if better := auto_advice(request):
@@ -160,7 +163,7 @@ def _show_sweep(sweep: "Sweep", uri: list[str]) -> None:
     from ..runs.naming import describe_keys
     from ..runs.summary import ranking_lines
 
-    say(*ranking_lines(sweep.rankings, _TOP))
+    say(*sweep.leaks, *ranking_lines(sweep.rankings, _TOP))
     if sweep.failures:
         failures = [(describe_keys(entry.keys), entry.error or "") for entry in sweep.failures]
         say(*table(["failed", "reason"], failures[: 2 * _TOP], left=(0, 1)), "")
@@ -169,10 +172,8 @@ def _show_sweep(sweep: "Sweep", uri: list[str]) -> None:
         f"{len(sweep.failures):,} failed."
     )
     for best in sweep.best_runs:
-        say(
-            f"Best: {best.name}",
-            *(f"  {line}" for line in (*best.results.verdict, *best.results.warnings)),
-        )
+        lines = (line for line in best.results.summary if line not in sweep.leaks)
+        say(f"Best: {best.name}", *(f"  {line}" for line in lines))
         trust = ["--trust"] if code_named(yaml.safe_load(best.files[CONFIG_YAML])) else []
         again = ["--from", best.id[:8], *trust, *(f"tracking.uri={u}" for u in uri)]
         say(f"  Rerun it: {command('train', *again)}")

@@ -9,11 +9,11 @@ import numpy as np
 from ..base.batching import grouped
 from ..base.observations import Observations
 from ..base.threads import in_threads
-from ..base.wording import counted, listing
+from ..base.wording import listing
 from ..model.encoder import Encoder
 from ..tables.columns import Column
 from ..tables.derived import sources_of
-from ..tables.leaks import likely_leaks
+from ..tables.leaks import leak_sentence, likely_leaks
 from ..tables.table import Table
 from .facts import Facts
 from .splits import Partition, absent_classes
@@ -63,8 +63,10 @@ def _treatments(table: Table, encoder: Encoder) -> Iterator[str]:
     by_term = in_threads(lambda term: term.remarks(columns), encoder.terms, rows)
     remarks = [remark for own in by_term for remark in own]
     has_gaps = in_threads(lambda term: term.is_missing(columns).any(), inputs.values(), rows)
-    if filled := list(itertools.compress(inputs, has_gaps)):
-        yield f"Filled missing values in {counted(len(filled), 'column')}: {listing(filled, 6)}."
+    filled = itertools.compress(inputs.values(), has_gaps)
+    for alike in grouped(filled, lambda term: term.filling):
+        names = listing((term.column for term in alike), 6)
+        yield f"Filled missing values with {alike[0].filling} in {names}."
     for same in grouped(remarks, lambda remark: remark[0]):
         yield same[0][0].format(listing((detail for _, detail in same), 6, 90))
 
@@ -79,7 +81,7 @@ def _warnings(
 ) -> Iterator[str]:
     if leaks := likely_leaks(table.features, table.labels, train.repeated(_MOST_REPEATED)):
         yield (
-            f"Likely leak: {listing(leaks)} alone predicts {table.target} almost perfectly. "
+            f"{leak_sentence(leaks, table.target)} "
             "If it is not known at prediction time, put it in dataset.drop."
         )
     for name, some in held_out.items():

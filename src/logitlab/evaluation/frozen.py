@@ -27,10 +27,11 @@ from ..tables.sampling import (
     read_observations,
     read_subgroups,
 )
+from .answer import purpose_of, score_sentences
 from .assessment import assess
 from .results import Assessment, metrics_of
 from .scores import Scored
-from .verdict import calibration_sentences, score_sentence
+from .verdict import calibration_sentences
 
 _USES = {
     "counts": "Each row counts as often as {} says.",
@@ -99,7 +100,11 @@ def evaluate_frozen(
     )
 
     notes = [*tally.lines(), *_notes(model, described, sizes, tally.rows - labelled)]
-    verdict = (score_sentence(assessment), *calibration_sentences(assessment, even_if_fine=True))
+    purpose = purpose_of(model, assessment)
+    verdict = (
+        *score_sentences(purpose, model, assessment),
+        *calibration_sentences(assessment, even_if_fine=True),
+    )
     if is_training:
         verdict += ("These are the rows that the model was fitted to, so its scores flatter it.",)
     metrics = metrics_of(assessment, "test") | {"data/rows": scored.observations.size}

@@ -61,8 +61,6 @@ def _data(model: Model, problem: Problem) -> Iterator[str]:
 def _terms(model: Model, config: Config, problem: Problem) -> Iterator[str]:
     for treatment in problem.facts.treatments:  # a note may leave out its subject
         yield re.sub(r"^\w+ed\b", lambda verb: f"We {verb[0].lower()}", _without_advice(treatment))
-    if any(treatment.startswith("Filled") for treatment in problem.facts.treatments):
-        yield "A missing number took the median, and a missing level the commonest or its own."
     terms = model.encoder.terms
     if config.features.kind == "auto":
         yield "Curves, interactions and each term's penalty were chosen by marginal likelihood."
@@ -86,7 +84,8 @@ def _fit(config: Config, problem: Problem, training: Training, fit: Fit) -> Iter
         how = f"penalised {how}" if penalties else how
     if penalties:
         how += f", with {penalties} on the mean loss over standardised columns"
-    optimizer = "Newton's method" if config.optimizer.exact else config.choices.get("optimizer")
+    exact = "Newton or quasi-Newton steps"  # the solver chooses by what a Hessian costs
+    optimizer = exact if config.optimizer.exact else config.choices.get("optimizer")
     yield f"Coefficients were estimated by {how}, using {optimizer}."
     if fit.lasso:
         yield (

@@ -9,6 +9,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.observations import Ranked
 from ..base.types import Columns, Tree
+from ..base.wording import amount
 from ..data.problem import Problem
 from ..model.encoder import Encoder
 from ..model.fitted import Effect, Model, fitted_terms
@@ -21,7 +22,6 @@ _FIELDS = (
     "adjusted", "adjusted_low", "adjusted_high", "p_value", "note",
 )  # fmt: skip
 CURVED, INTERACTING, REFERENCE = "a curve", "in an interaction", "reference"  # notes
-_READABLE_SPREADS = 0.1, 100  # between these, an odds ratio is given per unit
 
 
 def paper_table(model: Model, problem: Problem, inference: Inference) -> Columns:
@@ -66,7 +66,9 @@ class _Term:
         own = [row for term in self.terms if not term.only_drawn for row in term.coefficients()]
         if self.name not in encoder.inputs:
             yield whole
-            yield from ({"level": row.name} | self._ratios(row) for row in own)
+            for row in own:
+                per = "" if row.step == 1 else f", per {amount(row.step)}"
+                yield {"level": row.name + per} | self._ratios(row)
             return
         line = encoder.inputs[self.name]
         grid, rest = line.grid(None), own[len(line.coefficients()) :]
@@ -77,9 +79,8 @@ class _Term:
             yield whole | self._counts() | {"note": CURVED}
             yield from self._quartiles()
         else:
-            step = _step(own[0].spread or 1)
-            named = {"term": f"{self.name}, per {step:,.12g}"}
-            yield self._ratios(own[0], step) | self._counts() | whole | named
+            named = {"term": f"{self.name}, per {amount(own[0].step)}"}
+            yield self._ratios(own[0]) | self._counts() | whole | named
         yield from ({"level": row.level} | self._ratios(row) for row in rest)
 
     def _levels(self, line: Input, grid: Grid) -> Iterator[Tree]:
@@ -90,23 +91,21 @@ class _Term:
             record = {"level": level} | self._counts(places == at)
             if at == grid.reference:
                 yield record | {"note": REFERENCE}
-            elif level in rows:
-                yield record | self._ratios(rows[level])
             else:
-                yield record | self._ratios(rows[""], rows[""].spread or 1)
+                yield record | self._ratios(rows.get(level) or rows[""])
 
     def _counts(self, among: Any = True) -> Tree:
         others, events = self.train.observations.count(among * (1 + self.is_event), 3)[1:].tolist()
         return {"rows": others + events, "events": events}
 
-    def _ratios(self, row: Coefficient, step: float = 1) -> Tree:
+    def _ratios(self, row: Coefficient) -> Tree:
         record: Tree = {}
         for title, fit in self.fits.items():
             if fit is None:
                 continue
             at = self.output, [own.product for own in fit.coefficients.rows].index(row.product)
             low, high, p_values = fit.limits(fit.values)
-            record |= _odds(title, step * np.array([fit.values[at], low[at], high[at]]))
+            record |= _odds(title, row.step * np.array([fit.values[at], low[at], high[at]]))
             record["p_value"] = None if math.isnan(p_values[at]) else float(p_values[at])
         return record
 
@@ -138,8 +137,3 @@ def _odds(title: str, log_odds: Floats) -> Tree:
         ratios = np.exp(log_odds)
     names = title, f"{title}_low", f"{title}_high"
     return dict(zip(names, ratios.tolist())) if np.isfinite(ratios).all() else {}
-
-
-def _step(spread: float) -> float:
-    lowest, highest = _READABLE_SPREADS
-    return 1 if lowest <= spread < highest else 10.0 ** math.floor(math.log10(spread))

@@ -1,10 +1,12 @@
 """All that is known about a finished trial, as plain data. It is stored as results.json."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ..base.formats import JsonFormat
 from ..base.types import Columns, Curves, LassoPath, Tree
 from ..data.facts import Facts
+from ..tables.leaks import LEAK
 
 COEFFICIENTS_CSV = "coefficients.csv"
 TERMS_CSV = "terms.csv"
@@ -27,9 +29,11 @@ SCORE_NAMES = {
     "calibration_slope": "calibration slope",
 }
 UNSEEN_ROWS = ("test", "new")  # that had no say in any choice, and so get every interval
+PER_UNIT = "per unit"  # the `change` of a number in terms.csv
 TOO_FEW = "too few events or errors"  # for an interval
 LOWER_IS_BETTER = ("log_loss", "brier")
 Line = tuple[list[float], list[float]]
+Purpose = Literal["decision", "odds ratios", "ranking", "accuracy"]  # what a verdict leads with
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,11 @@ class Assessment:
     decision_curve: Columns = field(default_factory=dict)
     subgroups: Columns = field(default_factory=dict)
 
+    @property
+    def flagged(self) -> int:
+        """The rows that are predicted to be the second class."""
+        return sum(of_class[1] for of_class in self.confusion)
+
 
 @dataclass(frozen=True)
 class Training:
@@ -61,6 +70,10 @@ class Training:
     gap: float | None
     converged: bool
     has_own_objective: bool = False  # the user's loss or module, whose optimum is not known
+
+    @property
+    def is_exact(self) -> bool:
+        return "lr" not in self.curves and not self.has_own_objective
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,9 @@ class Coefficients:
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    verdict: tuple[str, ...]
+    verdict: tuple[str, ...]  # the answer first
+    purpose: Purpose
+    convergence: str
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     metrics: dict[str, float]
@@ -92,8 +107,24 @@ class Results:
     methods: str = ""
     lasso: LassoPath | None = None
 
+    @property
+    def leaks(self) -> list[str]:
+        """These warnings come before any score."""
+        return [f"Warning: {warning}" for warning in self.warnings if warning.startswith(LEAK)]
 
-def _slope_among_the_scores(old: Tree) -> Tree:
+    @property
+    def cautions(self) -> list[str]:
+        """All the other warnings."""
+        return [warning for warning in self.warnings if not warning.startswith(LEAK)]
+
+    @property
+    def summary(self) -> list[str]:
+        return [*self.leaks, *self.verdict, self.convergence, *self.cautions]
+
+
+def _from_version_1(old: Tree) -> Tree:
+    score, convergence = old["verdict"]
+    old |= {"verdict": [score], "purpose": "accuracy", "convergence": convergence}
     assessment = old["assessment"]
     slope = assessment.pop("calibration_slope")
     if slope is not None and assessment["rows"] != "training":
@@ -101,7 +132,7 @@ def _slope_among_the_scores(old: Tree) -> Tree:
     return old
 
 
-RESULTS_JSON = JsonFormat("results.json", Results, [_slope_among_the_scores])
+RESULTS_JSON = JsonFormat("results.json", Results, [_from_version_1])
 
 
 def metric_name(split: str, score: str) -> str:

@@ -8,7 +8,7 @@ from ..data.problem import Part
 from ..model.fitted import Effect, FittedTerm, Model, against_the_rest
 from ..training.values import Inference
 from .marginal import Effects
-from .results import DRAWN_TERMS, Line
+from .results import DRAWN_TERMS, PER_UNIT, Line
 
 _MEASURED_ROWS, _MEASURED_CELLS = 10_000, 20_000_000
 
@@ -42,7 +42,7 @@ def _strongest(model: Model, column: str, effects: dict[str, float]) -> tuple[fl
         return None, ""
     level = max(effects, key=lambda level: abs(effects[level]))
     if not level:
-        return effects[level], "per unit"
+        return effects[level], PER_UNIT
     grid = model.encoder.inputs[column].grid(None)
     return effects[level], f"{level} against {grid.labels[grid.reference]}"
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from ..base.types import CONVERGED_GAP, Columns
 from ..base.wording import listing
-from ..config.schema import Config, Costs
+from ..config.schema import Config
 from ..data.problem import Fold, Problem
 from ..model.fitted import Model
 from ..training.values import Fit, FoldFit, Inference, has_settled
-from . import verdict
+from . import answer, verdict
 from .assessment import assess, scores_of
 from .coefficients import coefficients_of, is_at_optimum, strongest
 from .marginal import marginal_effects
@@ -81,7 +81,7 @@ def evaluate(
         **{f"bootstrap/{name}": value for name, value in corrected.items()},
         **{f"fit/{name}": value for name, value in coefficients.statistics.items()},
     }
-    notes = [*facts.notes, *verdict.fit_notes(model, config, inference)]
+    notes = [*facts.notes, *verdict.redundancy_notes(inference)]
     if config.model.l1 and config.optimizer.exact:
         notes.append(verdict.lasso_sentence(model, fit.lasso))
     if config.features.kind == "auto":
@@ -89,15 +89,20 @@ def evaluate(
     if own := {k: v for k, v in metrics.items() if k.partition("/")[2] in config.metrics}:
         notes.append(f"Your metrics: {', '.join(f'{name} {v:.4g}' for name, v in own.items())}.")
     notes += _interval_notes(config, training, inference, coefficients)
-    if isinstance(config.threshold, Costs):
-        notes.append(verdict.cost_sentence(config.threshold, assessment))
     is_separated, draws = inference.separated is not None, int(corrected.get("draws", 0))
+    purpose = answer.purpose_of_run(model, assessment, coefficients, config)
+    shown = replace(coefficients, table=strongest(coefficients.table))
     results = Results(
         verdict=(
-            verdict.score_sentence(assessment),
-            verdict.convergence_sentence(training, config, is_separated, fit.descent.was_cut),
+            *(answer.odds_sentences(model, shown) if purpose == "odds ratios" else ()),
+            *answer.score_sentences(purpose, model, assessment, config.threshold),
+            *verdict.threshold_sentences(model, config),
             *([verdict.bootstrap_sentence(corrected, config.split.bootstrap)] if draws else []),
             *verdict.calibration_sentences(assessment),
+        ),
+        purpose=purpose,
+        convergence=verdict.convergence_sentence(
+            training, config, is_separated, fit.descent.was_cut
         ),
         warnings=(*facts.warnings, *verdict.fit_warnings(assessment, config, inference)),
         notes=tuple(notes),
@@ -105,7 +110,7 @@ def evaluate(
         facts=facts,
         assessment=assessment,
         training=training,
-        coefficients=replace(coefficients, table=strongest(coefficients.table)),
+        coefficients=shown,
         points=problem.points,
         minimised=minimised(config, val or scored),
         terms=terms,

@@ -1,4 +1,4 @@
-"""Saying in plain words how a run did."""
+"""Saying in plain words how far a run can be trusted, and what it did."""
 
 import math
 from collections.abc import Iterator
@@ -7,30 +7,12 @@ import numpy as np
 
 from ..base.types import LassoPath
 from ..base.wording import counted, listing
-from ..config.schema import Config, Costs
+from ..config.schema import Config
 from ..model.fitted import Model
 from ..training.values import Inference
 from .results import Assessment, Training
 
 _MISCALIBRATED = {"observed_to_expected": 0.05, "calibration_slope": 0.1}  # this far from 1
-
-
-def score_sentence(assessment: Assessment) -> str:
-    def with_interval(name: str, style: str) -> str:
-        bounds = assessment.intervals.get(name)
-        within = f" (95% interval {bounds[0]:{style}} to {bounds[1]:{style}})" if bounds else ""
-        return f"{assessment.scores[name]:{style}}{within}"
-
-    rows = counted(sum(assessment.by_class["rows"]), f"{assessment.rows} row")
-    auc = (
-        with_interval("roc_auc", ".3f")
-        if "roc_auc" in assessment.scores
-        else "undefined, with one class"
-    )
-    return (
-        f"Right on {with_interval('accuracy', '.1%')} of {rows}; always guessing "
-        f"{assessment.commonest} gets {assessment.baseline['accuracy']:.1%}. ROC AUC {auc}."
-    )
 
 
 def calibration_sentences(assessment: Assessment, even_if_fine: bool = False) -> Iterator[str]:
@@ -80,16 +62,6 @@ def lasso_sentence(model: Model, path: LassoPath | None) -> str:
         return f"The lasso{chosen} leaves no term: the model gives every row the same answer."
     total = counted(len(model.encoder.places), "term")
     return f"The lasso{chosen} leaves {len(left):,} of {total}: {listing(left, 8)}."
-
-
-def cost_sentence(costs: Costs, assessment: Assessment) -> str:
-    (spared, false_alarms), (missed, caught) = assessment.confusion
-    alarm, miss = costs.false_positive, costs.false_negative
-    return (
-        f"Errors on the {assessment.rows} rows cost {alarm * false_alarms + miss * missed:,g}, "
-        f"against {miss * (missed + caught):,g} for flagging no row and "
-        f"{alarm * (spared + false_alarms):,g} for flagging all."
-    )
 
 
 def convergence_sentence(training: Training, config: Config, separated: bool, was_cut: bool) -> str:
@@ -149,11 +121,13 @@ def fit_warnings(assessment: Assessment, config: Config, inference: Inference) -
         )
 
 
-def fit_notes(model: Model, config: Config, inference: Inference) -> Iterator[str]:
+def redundancy_notes(inference: Inference) -> Iterator[str]:
     if names := [inference.coefficients.rows[row].name for row in inference.redundant]:
         yield f"Redundant, being exact combinations of other terms: {listing(names, 4)}."
+
+
+def threshold_sentences(model: Model, config: Config) -> Iterator[str]:
     if model.threshold not in (None, 0.5):
         why = "from balancing" if config.threshold is None else "as set"
         why = "tuned on held-out rows" if config.threshold_rule else why
-        event, cut = model.classes[1], model.threshold
-        yield f"{event} is predicted above a probability of {cut:.3f} ({why})."
+        yield f"A row is flagged above a probability of {model.threshold:.3g} ({why})."

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.wording import counted, listing
 from .fitted import Model
+from .odds import ratio_text, readable_step
 
 _SHOWN_TERMS = 30
 
@@ -16,7 +17,7 @@ def model_sentence(model: Model) -> str:
     cut = (
         ""
         if model.threshold is None
-        else f" {model.classes[1]} is predicted above {model.threshold:.3g}."
+        else f" {model.outcome()} is predicted above {model.threshold:.3g}."
     )
     return (
         f"A logistic regression for {model.target} ({listing(model.classes, 6)}), from "
@@ -32,12 +33,11 @@ def model_html(model: Model) -> str:
     drawn = dict.fromkeys(term.name for term in model.encoder.terms if term.only_drawn)
     plain = (row.column not in drawn and not row.is_reference for row in coefficients.rows)
     shown = np.flatnonzero(list(plain))
-    with np.errstate(over="ignore"):
-        rows = [
-            [coefficients.rows[at].name, *(f"{ratio:.4g}" for ratio in np.exp(values[:, at]))]
-            for at in shown[1 : _SHOWN_TERMS + 1]
-        ]
-    header = ["odds ratio", *(f"{name} against {reference}" for name in others[: len(values)])]
+    rows = []
+    for at in shown[1 : _SHOWN_TERMS + 1]:
+        step, comparison = readable_step(row := coefficients.rows[at], np.abs(values[:, at]).max())
+        rows.append([row.name, comparison, *(ratio_text(step * value) for value in values[:, at])])
+    header = ["odds ratio", "", *(f"{name} against {reference}" for name in others[: len(values)])]
     more = len(shown) - 1 - len(rows)
     rest = paragraph(f"And {counted(more, 'more term')}.") if more else ""
     rest += paragraph(f"The run's report draws {listing(drawn)}.") if drawn else ""

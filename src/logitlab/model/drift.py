@@ -70,7 +70,7 @@ class Drift:
             now = self.probabilities / self.rows
             label = 1 if len(now) == 2 else int(np.abs(now - before).argmax())
             lines.append(
-                f"The mean probability of {self.model.classes[label]} is {now[label]:.1%}; in "
+                f"The mean probability of {self.model.outcome(label)} is {now[label]:.1%}; in "
                 f"training it was {before[label]:.1%}."
             )
         return lines

@@ -102,6 +102,10 @@ class Model:
         """The table's columns that its terms need."""
         return sources_of(self.encoder.inputs, self.made)
 
+    def outcome(self, label: int = 1) -> str:
+        """A class in words, the event by default. Alone, a label such as 1 says nothing."""
+        return f"{self.target} = {self.classes[label]}"
+
     def logits(self, design: Design) -> Floats:
         """classes x rows"""
         return design.logits(self.weights)

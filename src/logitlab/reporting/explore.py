@@ -1,87 +1,127 @@
 """The page that `explore` writes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ..base.arrays import Floats, Ints
-from ..base.wording import shorten
+from ..base.wording import counted, listing, shorten_apart
+from ..tables.association import cross_table
 from ..tables.profile import Profile
+from ..tables.words import BLANK_LEVEL
 from .charts import COLOURS, GREY, Chart, Series, colour, number_axis
 from .pages import render
+from .tables import Table, table_of
 
-MOST_COLUMNS = 60
-_MATRIX_COLUMNS, _MATRIX_ROWS, _MOST_LEVELS, _SAMPLE_ROWS = 6, 500, 10, 200_000
+_DRAWN_COLUMNS, _DRAWN_LEVELS, _DRAWN_ROWS = 60, 12, 200_000
+_MATRIX_COLUMNS, _MATRIX_ROWS = 6, 500
+_FEW_VALUES = 4
+_COMMONEST_CLASSES = 5  # get a colour each, where there are too many for all
 
 
 @dataclass(frozen=True)
-class LevelBars:
-    """A category's commonest levels, each with a bar split by class."""
-
+class Level:
     name: str
-    bars: list[tuple[str, int, list[float]]]  # a level, its rows, and each class's width in percent
+    rows: int
+    parts: list[tuple[float, str]]  # of its bar: a percentage and its colour
+    text: str
+
+
+@dataclass(frozen=True)
+class Category:
+    title: str
+    caption: str
+    measure: str  # what the bars show
+    levels: list[Level]
+    overall: float | None  # the same of all rows, in percent
+
+
+def column_table(profile: Profile) -> Table:
+    described, strengths = profile.columns, profile.strengths
+    columns = {
+        "column": [column.name for column in described],
+        "type": [column.kind for column in described],
+        "relation": [f"{strengths[c.name]:.2f}" if c.name in strengths else "" for c in described],
+        "missing": [f"{column.missing:,}" if column.missing else "" for column in described],
+        "contents": [column.contents for column in described],
+    }
+    if not strengths:
+        return table_of("Columns", columns, ["type", "contents"])
+    note = f"The relation to {profile.target} is Cramér's V: 0 is none, and 1 is perfect."
+    table = table_of("Columns, the most telling first", columns, ["type", "contents"], note)
+    return replace(table, bars={2: [strengths.get(column.name, 0) for column in described]})
 
 
 def explore_html(profile: Profile, title: str) -> bytes:
-    rng = np.random.default_rng(0)
-    rows = np.sort(rng.permutation(len(profile.labels))[:_SAMPLE_ROWS])
-    features, labels = profile.features.take(rows), profile.labels[rows]
-    names = [shorten(name, 24) for name in profile.classes]
-    colours = [colour(position) for position in range(len(names))]
-    if len(names) > len(COLOURS):  # the commonest get a colour each
-        kept = np.sort(np.argsort(-np.bincount(labels, minlength=len(names)), kind="stable")[:5])
-        lookup = np.full(len(names), len(kept))
-        lookup[kept] = range(len(kept))
-        labels, names, colours = (
-            lookup[labels],
-            [*(names[k] for k in kept), "all others"],
-            [*COLOURS[: len(kept)], GREY],
-        )
-    classes = list(zip(names, colours))
+    features, ranked = profile.features, list(profile.strengths or profile.features)
+    labels, names, colours = _coloured(profile)
+    rows = np.random.default_rng(0).permutation(profile.observations.sampled(_DRAWN_ROWS))
 
-    numbers = {
-        name: c.to_numpy()
-        for name, c in features.select_dtypes("number").items()
-        if c.notna().any()
-    }
-    strongest = sorted(numbers, key=lambda name: -_separation(numbers[name], labels))
-    categories = features.select_dtypes("category").iloc[:, :MOST_COLUMNS]
-    shown = rng.permutation(len(labels))[:_MATRIX_ROWS]
-    paired = strongest[:_MATRIX_COLUMNS] if len(strongest) > 1 else []
+    drawn = {name: _as_drawn(features[name]) for name in ranked[:_DRAWN_COLUMNS]}
+
+    def figure(name: str) -> Chart | Category:
+        caption = f"relation {profile.strengths[name]:.2f}" if profile.strengths else ""
+        if isinstance(values := drawn[name], pd.Categorical):
+            return Category(name, caption, *_levels(values, labels, colours, profile))
+        return replace(_histogram(values[rows], labels[rows], colours), title=name, caption=caption)
+
+    spread = [name for name in drawn if not isinstance(drawn[name], pd.Categorical)]
+    paired, dots = spread[:_MATRIX_COLUMNS] if spread[1:] else [], rows[:_MATRIX_ROWS]
+    points = [features[name].to_numpy()[dots] for name in paired]
     return render(
         "explore.html",
         title=title,
         profile=profile,
-        legend=[(name, shade, "line") for name, shade in classes if name],
-        histograms=[
-            _histogram(name, numbers[name], labels, colours) for name in strongest[:MOST_COLUMNS]
-        ],
-        numbers=len(numbers),
-        categories=[
-            _levels(name, column.array, labels, len(classes)) for name, column in categories.items()
-        ],
-        colours=colours,
+        columns=column_table(profile),
+        legend=[(name, shade, "line") for name, shade in zip(names, colours) if name],
+        figures=list(map(figure, drawn)),
+        left_out=_left_out(profile, ranked[_DRAWN_COLUMNS:]),
+        numbers=len(features.select_dtypes("number").columns),
         paired=paired,
-        matrix=[
-            [_scatter(numbers[x][shown], numbers[y][shown], labels[shown], colours) for x in paired]
-            for y in paired
-        ],
+        matrix=[[_scatter(x, y, labels[dots], colours) for x in points] for y in points],
     )
 
 
-def _separation(values: Floats, labels: Ints) -> float:
-    """The share of a column's variance that lies between the classes."""
-    present = ~np.isnan(values)
-    centred, labels = values[present] - values[present].mean(), labels[present]
-    return float(
-        (np.bincount(labels, centred) ** 2 / np.bincount(labels).clip(1)).sum()
-        / (centred @ centred or 1)
-    )
+def _as_drawn(column: pd.Series) -> Floats | pd.Categorical:
+    """A number of very few values, such as 0 and 1, says more as levels."""
+    if column.dtype != float or column[:1_000].nunique() > _FEW_VALUES:
+        return column.values
+    levels = pd.Categorical(column)
+    is_few = len(levels.categories) <= _FEW_VALUES
+    return levels.rename_categories("{:.15g}".format) if is_few else column.values
 
 
-def _histogram(name: str, values: Floats, labels: Ints, colours: list[str]) -> Chart:
+def _coloured(profile: Profile) -> tuple[Ints, list[str], list[str]]:
+    """Each row's position among the classes that are told apart, and their names and colours."""
+    names = shorten_apart(profile.classes, 24)
+    names = [f"{profile.target} = {name}" for name in names] if len(names) == 2 else names
+    if len(names) <= len(COLOURS):
+        return profile.labels, names, [colour(position) for position in range(len(names))]
+    sizes = profile.observations.total(profile.labels)
+    kept = np.sort(np.argsort(-sizes, kind="stable")[:_COMMONEST_CLASSES])
+    lookup = np.full(len(names), len(kept))
+    lookup[kept] = range(len(kept))
+    named = [*(names[k] for k in kept), f"the other {len(names) - len(kept)}"]
+    return lookup[profile.labels], named, [*COLOURS[: len(kept)], GREY]
+
+
+def _left_out(profile: Profile, undrawn: list[str]) -> str:
+    sentences = []
+    if undrawn:
+        which = "weaker" if profile.strengths else "later"
+        sentences.append(
+            f"Listed above, but not drawn: {counted(len(undrawn), f'{which} column')} "
+            f"({listing(undrawn, 8)})."
+        )
+    if profile.observations.size > _DRAWN_ROWS:
+        sentences.append(f"Numbers are drawn from a sample of {_DRAWN_ROWS:,} rows.")
+    return " ".join(sentences)
+
+
+def _histogram(values: Floats, labels: Ints, colours: list[str]) -> Chart:
     present = values[~np.isnan(values)]
+    present = present if len(present) else np.zeros(1)  # the sample may have missed them all
     low, high = np.quantile(present, [0.002, 0.998], method="nearest")  # outliers join the end bins
     low, high = (low, high) if low < high else (present.min(), present.max())
     edges = np.linspace(low, high if high > low else low + 1, 21)
@@ -90,35 +130,45 @@ def _histogram(name: str, values: Floats, labels: Ints, colours: list[str]) -> C
         edges = low - 0.5 + step * np.arange(np.ceil((high - low + 1) / step) + 1)
     series = []
     for label, shade in enumerate(colours):
-        counts = np.histogram(values[(labels == label) & ~np.isnan(values)].clip(low, high), edges)[
-            0
-        ]
-        x, y = (
-            edges.repeat(2).tolist(),
-            [0, *(100 * counts / max(1, counts.sum())).repeat(2).tolist(), 0],
-        )
+        own = values[(labels == label) & ~np.isnan(values)]
+        counts = np.histogram(own.clip(low, high), edges)[0]
+        x = edges.repeat(2).tolist()
+        y = [0, *(100 * counts / max(1, counts.sum())).repeat(2).tolist(), 0]
         series += [Series(x, y, "", shade, "area"), Series(x, y, "", shade)]
     heights = number_axis(
         "% of the class" if len(colours) > 1 else "% of rows",
         [y for s in series for y in s.y],
         steps=4,
     )
-    return Chart(shorten(name, 40), number_axis("", edges.tolist(), steps=4), heights, series)
+    return Chart("", number_axis("", edges.tolist(), steps=4), heights, series)
 
 
-def _levels(name: str, values: pd.Categorical, labels: Ints, classes: int) -> LevelBars:
-    names = ["(blank)", *values.categories]
-    cells = (values.codes.astype(np.intp) + 1) * classes + labels
-    counts = np.bincount(cells, minlength=len(names) * classes).reshape(-1, classes)
-    totals = counts.sum(axis=1)
-    commonest = [
-        level for level in np.argsort(-totals, kind="stable")[:_MOST_LEVELS] if totals[level]
-    ]
-    bars = [
-        (shorten(names[k], 30), int(totals[k]), (100 * counts[k] / totals.max()).round(1).tolist())
-        for k in commonest
-    ]
-    return LevelBars(name, bars)
+def _levels(
+    values: pd.Categorical, labels: Ints, colours: list[str], profile: Profile
+) -> tuple[str, list[Level], float | None]:
+    """The commonest, and the others together. With two classes, by their event rate."""
+    some, names = profile.observations, [BLANK_LEVEL, *values.categories]
+    table = cross_table(values.codes, labels, some)
+    sizes = some.count(values.codes.astype(np.intp) + 1)
+    commonest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    drawn, rest = commonest[:_DRAWN_LEVELS], commonest[_DRAWN_LEVELS:]
+    if len(colours) == 2:
+        drawn = drawn[np.argsort(-table[drawn, 1] / table[drawn].sum(axis=1), kind="stable")]
+
+    def level(name: str, members: Ints) -> Level:
+        mass, rows = table[members].sum(axis=0), int(sizes[members].sum())
+        shares = (100 * mass / (mass.sum() if len(colours) > 1 else some.size)).tolist()
+        if len(colours) > 2:
+            return Level(name, rows, list(zip(shares, colours)), "")
+        return Level(name, rows, [(shares[-1], colours[-1])], f"{shares[-1]:.1f}%")
+
+    short = shorten_apart([names[at] for at in drawn], 40)
+    levels = [level(name, drawn[at : at + 1]) for at, name in enumerate(short)]
+    if len(rest):
+        levels.append(level(counted(len(rest), "rarer level"), rest))
+    if len(colours) == 2:
+        return "event rate", levels, 100 * table[:, 1].sum() / table.sum()
+    return "classes" if len(colours) > 2 else "share of rows", levels, None
 
 
 def _scatter(x: Floats, y: Floats, labels: Ints, colours: list[str]) -> Chart:

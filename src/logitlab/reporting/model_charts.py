@@ -4,7 +4,7 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.types import Columns
-from ..base.wording import shorten
+from ..base.wording import shorten_apart
 from ..model.design import softmax
 from ..model.fitted import Model
 from .charts import Chart, Series, colour, number_axis
@@ -19,7 +19,9 @@ def data_charts(model: Model, points: Columns) -> list[Chart]:
     columns, labels = list(model.encoder.inputs), np.array(points["label"])
     axes = [number_axis(name, points[key]) for name, key in zip(columns, "xy")]
     grids = [np.linspace(axis.low, axis.high, _GRID + 1) for axis in axes]
-    names = [shorten(name, 24) if len(model.classes) <= 10 else "" for name in model.classes]
+    names = (
+        shorten_apart(model.classes, 24) if len(model.classes) <= 10 else [""] * len(model.classes)
+    )
     x = np.array(points["x"])
 
     def logits_at(*values: Floats) -> Floats:
@@ -40,7 +42,7 @@ def data_charts(model: Model, points: Columns) -> list[Chart]:
             Series(grids[0].tolist(), probabilities[k].tolist(), "", colour(k))
             for k in range(two, len(names))
         ]
-        what = f"probability of {names[1]}" if two else "probability"
+        what = f"probability of {model.outcome()}" if two else "probability"
         return [
             Chart("Fitted curve, over training rows", axes[0], number_axis(what, [0, 1]), series)
         ]

@@ -5,24 +5,22 @@ from collections.abc import Sequence
 
 from ..evaluation.results import Results
 from ..model.display import html_table, paragraph
-from .paper import HEADER, paper_tables
-from .score_tables import score_cells
+from .paper import paper_tables
+from .score_tables import score_table
+from .tables import Table
 
 
 def run_html(title: str, results: Results, picture: bytes | None) -> str:
-    lines = [*(f"Warning: {warning}" for warning in results.warnings), *results.verdict]
-    html = f"<b>{paragraph(title)}</b>{''.join(map(paragraph, lines))}"
-    for table in paper_tables(results):
-        html += paragraph(table.title) + html_table([HEADER, *(line.cells for line in table.lines)])
-    html += html_table(score_cells(results.assessment, results.metrics))
+    tables = [*paper_tables(results), score_table(results.assessment, results.metrics)]
+    html = titled_html(title, results.summary, tables)
     if picture is None:
         return html
     source = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
     return f'{html}<img src="{source}" width="840" alt="Curves, the confusion matrix and ROC">'
 
 
-def sweep_html(title: str, tables: Sequence[tuple[str, str | None, list[list[str]]]]) -> str:
+def titled_html(title: str, lines: Sequence[str], tables: Sequence[Table]) -> str:
     parts = (
-        paragraph(f"{heading}. {tie or ''}") + html_table(cells) for heading, tie, cells in tables
+        paragraph(f"{table.title}. {table.note}") + html_table(table.cells) for table in tables
     )
-    return f"<b>{paragraph(title)}</b>{''.join(parts)}"
+    return f"<b>{paragraph(title)}</b>{''.join(map(paragraph, lines))}{''.join(parts)}"

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from .charts import Chart, Series
-from .paper import p_text
+from .tables import LONGEST_WORD
 
 
 def _positions(series: Series, chart: Chart, width: int, height: int) -> list[str]:
@@ -17,12 +17,8 @@ def _positions(series: Series, chart: Chart, width: int, height: int) -> list[st
     ]
 
 
-def number(value: float | None, digits: int = 3) -> str:
-    if value is None:
-        return ""
-    if value and not 1e-3 <= abs(value) < 1e6:
-        return f"{value:.{digits - 1}e}"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{digits}f}"
+def _has_long_word(text: str, most: int = LONGEST_WORD) -> bool:
+    return any(len(word) > most for word in text.split())
 
 
 @cache
@@ -34,7 +30,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "p_text": p_text, "positions": _positions}
+    environment.filters["positions"] = _positions
+    environment.tests["long"] = _has_long_word
     environment.globals["zip"] = zip
     return environment
 

@@ -2,39 +2,29 @@
 
 import math
 import re
-from dataclasses import dataclass
-from typing import Any
 
+from ..base.types import Tree, records
 from ..base.wording import counted
 from ..evaluation.paper import CURVED, INTERACTING, REFERENCE
 from ..evaluation.results import Results
-from .score_tables import records
+from ..model.odds import ratio_text
+from .tables import Table, p_text
 
 PAPER_MD = "table.md"
-HEADER = (
+_HEADER = [
     "Term", "Rows", "Events", "Crude odds ratio (95% CI)", "Adjusted odds ratio (95% CI)", "p",
-)  # fmt: skip
+]  # fmt: skip
+_INDENT = "\N{EM SPACE}"  # of a level below its term
 
 
-@dataclass(frozen=True)
-class Line:
-    cells: list[str]
-    is_level: bool
-
-
-@dataclass(frozen=True)
-class PaperTable:
-    title: str
-    lines: list[Line]
-
-
-def paper_tables(results: Results) -> list[PaperTable]:
+def paper_tables(results: Results) -> list[Table]:
     """One for each class but the reference."""
     rows, against = records(results.paper), results.coefficients.table["against"][0]
     return [
-        PaperTable(
+        Table(
             f"Odds of {results.facts.target} = {label}, against {against}",
-            [_line(row) for row in rows if row["class"] == label],
+            [_HEADER, *(_line(row) for row in rows if row["class"] == label)],
+            fold=None,
         )
         for label in dict.fromkeys(row["class"] for row in rows)
     ]
@@ -70,10 +60,10 @@ def paper_footnote(results: Results) -> str:
 def paper_markdown(results: Results) -> bytes:
     parts = []
     for table in paper_tables(results):
-        rows = [list(HEADER), [":--", *["--:"] * (len(HEADER) - 1)]]
-        for line in table.lines:
-            name, *figures = map(_as_text, line.cells)
-            rows.append([f"&emsp;{name}" if line.is_level else name, *figures])
+        rows = [table.header, [":--", *["--:"] * (len(table.header) - 1)]]
+        for name, *figures in table.rows:
+            indent = "&emsp;" if name.startswith(_INDENT) else ""
+            rows.append([indent + _as_text(name), *map(_as_text, figures)])
         parts += [
             f"## {_as_text(table.title)}",
             "\n".join(f"| {' | '.join(row)} |" for row in rows),
@@ -82,38 +72,28 @@ def paper_markdown(results: Results) -> bytes:
     return ("\n\n".join(parts) + "\n").encode()
 
 
-def p_text(p_value: float | None) -> str:
-    return "" if p_value is None else "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
-
-
-def _line(row: dict[str, Any]) -> Line:
-    name = row["level"] or row["term"] + (f" ({row['note']})" if row["note"] else "")
+def _line(row: Tree) -> list[str]:
+    name = row["term"] + (f" ({row['note']})" if row["note"] else "")
+    name = name if row["level"] is None else _INDENT + row["level"]
     counts = ["", ""]
     if row["rows"] is not None:
         share = f" ({row['events'] / row['rows']:.1%})" if row["rows"] else ""
         counts = [f"{row['rows']:,}", f"{row['events']:,}{share}"]
     ratios = [_ratio_text(row, title) for title in ("crude", "adjusted")]
-    return Line([name, *counts, *ratios, p_text(row["p_value"])], row["level"] is not None)
+    return [name, *counts, *ratios, p_text(row["p_value"])]
 
 
-def _ratio_text(row: dict[str, Any], title: str) -> str:
+def _ratio_text(row: Tree, title: str) -> str:
     if row["note"] == REFERENCE:
         return "1 (reference)"
     if row[title] is None:
         is_due = row["rows"] is not None or (row["level"] and title == "adjusted")
         return "not estimable" if is_due and not row["note"] else ""
-    ratios = [row[key] for key in (title, f"{title}_low", f"{title}_high")]
-    width = ratios[2] - ratios[1] or 1  # the decimals must keep the limits apart
-    digits = max(2, min(6, 1 - math.floor(math.log10(width))))
-    return "{} ({} to {})".format(*(_figure(ratio, digits) for ratio in ratios))
-
-
-def _figure(ratio: float, decimals: int) -> str:
-    if not 0.1 ** (decimals - 1) <= ratio < 1e6:
-        return f"{ratio:.2g}"
-    return f"{ratio:,.{decimals if ratio < 100 else 0}f}"
+    value, *limits = (math.log(row[title + end] or 1e-300) for end in ("", "_low", "_high"))
+    return ratio_text(value, limits)
 
 
 def _as_text(text: str) -> str:
-    special = r"[\\`*\[\]&|~$#]|<(?! )|(?<![^\W_])_|_(?![^\W_])"
+    """With backslashes, which keep the file readable as it is."""
+    special = r"[\\`*\[\]&|~$#]|<(?![ \d])|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, lambda found: f"\\{found[0]}", " ".join(text.split()))

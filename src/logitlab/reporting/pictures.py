@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.arrays import Floats
-from ..base.wording import shorten
+from ..base.wording import shorten_apart
 from ..evaluation.results import DRAWN_TERMS, Line, Results
 from ..evaluation.terms import drawn_terms
 from ..model.distribution import Distribution
@@ -90,7 +90,6 @@ def _picture(name: str, model: Model, band: Line | None) -> Picture:
         return Picture(name, remark, dots=dots)
     chart = _curve(name, grid.values, lines, band, distribution)
     ticks = [(at, _label(model, name, at, text)) for at, text in chart.x.ticks]
-    ticks = ticks[:: 2 if max(len(text) for _, text in ticks) * len(ticks) > 36 else 1]
     return Picture(name, remark, curve=replace(chart, x=replace(chart.x, ticks=tuple(ticks))))
 
 
@@ -99,9 +98,8 @@ def _by_class(contributions: Floats, model: Model) -> list[tuple[str, str, Float
     if len(contributions) == 2:
         return [("", colour(0), contributions[1])]
     drawn = sorted(np.argsort(-np.ptp(contributions, axis=1))[:_MOST_CLASSES].tolist())
-    return [
-        (shorten(model.classes[k], 20), colour(n), contributions[k]) for n, k in enumerate(drawn)
-    ]
+    names = shorten_apart(model.classes, 20)
+    return [(names[k], colour(n), contributions[k]) for n, k in enumerate(drawn)]
 
 
 def _label(model: Model, name: str, value: float, usual: str) -> str:
@@ -132,9 +130,8 @@ def _curve(
         series.insert(
             0, Series(edges.clip(x[0], x[-1]).repeat(2).tolist(), steps, colour=GREY, style="area")
         )
-    return Chart(
-        name, number_axis("", x.tolist(), whole=bool(x[0] % 1 == x[-1] % 1 == 0)), up, series
-    )
+    across = number_axis("", x.tolist(), whole=bool(x[0] % 1 == x[-1] % 1 == 0))
+    return Chart(name, across.cropped(x[0], x[-1]), up, series)
 
 
 def _dots(grid: Grid, lines: list[tuple[str, str, Floats]], band: Line | None) -> Dots:
@@ -144,14 +141,15 @@ def _dots(grid: Grid, lines: list[tuple[str, str, Floats]], band: Line | None) -
         strengths = np.abs(effects).max(axis=0) * np.power(grid.rows, 0.25)  # and sure of it
         shown = np.argsort(-strengths, kind="stable")[:_MOST_LEVELS]
         shown = shown[np.argsort(-effects[0, shown], kind="stable")]
+    names = shorten_apart([grid.labels[at] for at in shown], 48)
     levels = [
         Level(
-            grid.labels[at],
+            name,
             grid.rows[at] if grid.rows else None,
             effects[:, at].tolist(),
             band[1][at] if band else None,
         )
-        for at in shown.tolist()
+        for name, at in zip(names, shown.tolist())
     ]
     errors = np.array([level.error or 0 for level in levels])
     ends = np.ravel([effects[:, shown] - errors, effects[:, shown] + errors]).tolist()
@@ -168,12 +166,18 @@ def _heat_map(name: str, effect: Effect, model: Model) -> Picture:
     label, _, values = max(_by_class(contributions, model), key=lambda line: np.ptp(line[2]))
     heat = HeatMap(
         (down, across),
-        list(rows.labels),
-        list(columns.labels),
+        shorten_apart(rows.labels, 32),
+        shorten_apart(columns.labels, 18),
         values.reshape(len(rows.labels), -1).tolist(),
         float(np.abs(values).max()) or 1,
     )
-    return Picture(name, f"For {label}." if label else "", heat=heat)
+    remarks = [f"For {model.target} = {label}."] if label else []
+    for axis in effect.axes:
+        if (levels := len(axis.grid(None).labels)) > _MOST_CELLS:
+            remarks.append(
+                f"The commonest {_MOST_CELLS} of the {levels:,} levels of {axis.column}."
+            )
+    return Picture(name, " ".join(remarks), heat=heat)
 
 
 def _length(grid: Grid) -> int:

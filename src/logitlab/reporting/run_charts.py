@@ -1,12 +1,13 @@
 """The charts of one run's training and scores."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ..base.arrays import Floats
 from ..base.types import LassoPath
-from ..base.wording import shorten
+from ..base.wording import shorten_apart
 from ..evaluation.results import Assessment, Line, Training
 from .charts import COLOURS, GREY, Chart, Series, by_epoch, colour, named_axis, number_axis
 
@@ -15,9 +16,10 @@ _NAMED_CLASSES = _NAMED_TERMS = 4
 
 
 def curve_charts(training: Training) -> list[Chart]:
+    """The loss, and the accuracy."""
     curves = training.curves
     count = len(curves["train/loss"])
-    epochs = number_axis("epoch" if "lr" in curves else "iteration", [0, count], whole=True)
+    epochs = number_axis("iteration" if training.is_exact else "epoch", [0, count], whole=True)
 
     def lines(*named: tuple[str, str]) -> list[Series]:
         return [
@@ -49,9 +51,9 @@ def curve_charts(training: Training) -> list[Chart]:
 
 
 def confusion_chart(assessment: Assessment) -> Chart:
-    names = [shorten(name, 18) for name in assessment.by_class["class"]]
+    names = shorten_apart(assessment.by_class["class"], 18)
     actual = named_axis("actual", names, 26)
-    upside_down = type(actual)("actual", actual.high, actual.low, actual.ticks)
+    upside_down = replace(actual, low=actual.high, high=actual.low)
     title = f"Confusion matrix, {assessment.rows} rows"
     return Chart(
         title, named_axis("predicted", names, 26), upside_down, counts=assessment.confusion
@@ -64,11 +66,8 @@ def _by_class(lines: dict[str, Line]) -> list[Series]:
             Series(x, y, "" if n else "each class against the rest", style="thin")
             for n, (x, y) in enumerate(lines.values())
         ]
-    width = 56 // max(1, len(lines))
-    return [
-        Series(x, y, shorten(name, width) * (len(lines) > 1), colour(n))
-        for n, (name, (x, y)) in enumerate(lines.items())
-    ]
+    names = shorten_apart(list(lines), 56 // len(lines)) if len(lines) > 1 else [""]
+    return [Series(x, y, names[n], colour(n)) for n, (x, y) in enumerate(lines.values())]
 
 
 def _unit_chart(title: str, x: str, y: str, series: list[Series], caption: str = "") -> Chart:
@@ -102,9 +101,17 @@ def calibration_chart(assessment: Assessment) -> Chart:
 
 
 def gains_chart(assessment: Assessment) -> Chart:
-    rows, caught = assessment.lift["rows"], assessment.lift["share_of_events_so_far"]
-    reached = [sum(rows[:count]) / sum(rows) for count in range(len(rows) + 1)]
-    series = [_DIAGONAL, Series(reached, [0, *caught], style="marked")]
+    """From the ROC curve, which has finer steps than the deciles. The model's cut is marked."""
+    (_, false_alarms), (_, caught) = assessment.confusion
+    others, events = map(sum, assessment.confusion)
+    ((flagged_others, found),) = assessment.roc.values()
+    reached = np.average([flagged_others, found], axis=0, weights=[others, events])
+    series = [replace(_DIAGONAL, label="at random"), Series(reached.tolist(), found, "the model")]
+    if assessment.flagged and events:
+        x, y = (false_alarms + caught) / (others + events), caught / events
+        cut = f"its cut: flag {x:.0%}, reach {y:.0%}"
+        series.append(Series([x, x, 0], [0, y, y], "", colour(3), "dashed"))
+        series.append(Series([x], [y], cut, colour(3), "marked"))
     return _unit_chart("Gains", "share of rows, likeliest first", "share of events found", series)
 
 
@@ -128,7 +135,6 @@ def decision_chart(assessment: Assessment) -> Chart:
 
 def assessment_charts(assessment: Assessment) -> list[Chart]:
     charts = [roc_chart, precision_recall_chart, calibration_chart]
-    charts += [gains_chart] if assessment.lift else []
     charts += [decision_chart] if assessment.decision_curve else []
     return [chart(assessment) for chart in charts]
 
@@ -139,11 +145,10 @@ def lasso_charts(path: LassoPath | None) -> list[Chart]:
     x, chosen = np.log10(path.steps["l1"]).tolist(), math.log10(path.l1)
     loss, error = np.array(path.steps["loss"]), np.array(path.steps["std_error"])
     band = [Series(x, (loss + side * error).tolist(), style="thin") for side in (-1, 1)]
+    names = shorten_apart(list(path.weights)[:_NAMED_TERMS], 14)
     lines = [
-        Series(x, y, shorten(name, 14), colour(at))
-        if at < _NAMED_TERMS
-        else Series(x, y, "", GREY, "thin")
-        for at, (name, y) in enumerate(path.weights.items())
+        Series(x, y, names[at], colour(at)) if at < _NAMED_TERMS else Series(x, y, "", GREY, "thin")
+        for at, y in enumerate(path.weights.values())
     ]
 
     def chart(title: str, what: str, series: list[Series], caption: str = "") -> Chart:

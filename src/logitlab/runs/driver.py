@@ -18,7 +18,7 @@ from ..data.sources import Tables
 from ..evaluation.frozen import Labelling, evaluate_frozen
 from ..jobs import Failed, Job, Outcome
 from ..model.predictor import Predictor
-from ..reporting.terminal import assessment_lines
+from ..reporting.printout import assessment_lines
 from ..tables.cells import Reading
 from ..tables.writer import write_tables
 from ..tracking.provenance import Dataset
@@ -99,7 +99,7 @@ def evaluate(
     host.on_loaded()
     evaluation = evaluate_frozen(predictor, file, reading, labelling)
     scores = assessment_lines(evaluation.assessment, {})
-    for line in (*scores, "", *evaluation.verdict, *evaluation.notes):
+    for line in (*evaluation.verdict, "", *scores, "", *evaluation.notes):
         host.tell(line)
     files = frozen_files(predictor.model, evaluation.assessment)
     recorder = Recorder(locate(uri), host.writer, EVALUATIONS, _origin(host), trained)

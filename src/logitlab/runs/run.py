@@ -48,8 +48,7 @@ class Run:
         )
 
     def __repr__(self) -> str:
-        lines = [f"Run {self.id[:8]}: {self.name}", *self.results.verdict, *self.results.warnings]
-        return "\n".join(lines)
+        return "\n".join([f"Run {self.id[:8]}: {self.name}", *self.results.summary])
 
 
 def read_run(run_id: str, name: str, read_file: Callable[[str, str], bytes]) -> Run:

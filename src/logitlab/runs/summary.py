@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from ..base import limits
 from ..base.types import Files
-from ..base.wording import shorten
+from ..base.wording import shorten_apart
 from ..config.schema import EFFORTS, SCORES
 from ..evaluation.results import TERMS_LEFT
+from ..reporting.tables import Table
 from ..reporting.terminal import table
 from .naming import brief, describe_keys
 from .ranking import (
@@ -55,16 +56,17 @@ def _table(peers: Ranking, top: int) -> tuple[list[str], list[list[str]], list[s
     if compares_optimizers(peers):
         efforts = {"epochs": EFFORTS["epochs"], "gap": EFFORTS["optimality_gap"]}
         also = {title: name for title, name in efforts.items() if name != best.metric} | also
+    values = [shorten_apart([brief(s.keys.get(key, "")) for s in shown], 28) for key in keys]
     rows = [
         [
             str(s.rank or "-"),
-            *(shorten(brief(s.keys.get(key, "")), 28) for key in keys),
+            *(of_key[at] for of_key in values),
             _score_text(s) + ("" if s.metric == best.metric else f" ({s.metric})"),
             *([str(s.seeds)] if seeds else []),
             *(_number(name, s.means[name], 3) if name in s.means else "" for name in also.values()),
             s.run_id[:8],
         ]
-        for s in shown
+        for at, s in enumerate(shown)
     ]
     return ["#", *keys, best.metric, *(["seeds"] if seeds else []), *also, "run"], rows, keys
 
@@ -86,27 +88,29 @@ def _score_text(standing: Standing) -> str:
     return " ± ".join(_number(standing.metric, value, 4) for value in figures)
 
 
-def ranking_tables(
-    rankings: Sequence[Ranking], top: int
-) -> list[tuple[str, str | None, list[list[str]]]]:
-    """For a page: each ranking's title, what to say of ties, and its cells from the header down."""
+def ranking_tables(rankings: Sequence[Ranking], top: int) -> list[Table]:
     tables = []
     for peers in rankings:
         header, rows, keys = _table(peers, top)
         # The score comes before the settings, of which there may be more than fit.
         order = [0, len(keys) + 1, *range(1, len(keys) + 1), *range(len(keys) + 2, len(header))]
         cells = [[row[position] for position in order] for row in (header, *rows)]
-        tables.append((_title(peers), tie_sentence(peers), cells))
+        texts = [0, *range(2, len(keys) + 2)]
+        tables.append(Table(_title(peers), cells, texts, tie_sentence(peers) or ""))
     return tables
 
 
-def ranking_files(rankings: Sequence[Ranking], failures: Sequence[Entry]) -> Files:
+def ranking_files(
+    rankings: Sequence[Ranking], failures: Sequence[Entry], leaks: Sequence[str]
+) -> Files:
     from ..reporting.pages import render
     from ..tables.writer import csv_bytes
 
     tables = ranking_tables(rankings, limits.TRIALS)
-    failed = [(describe_keys(entry.keys), entry.error) for entry in failures]
-    files = {"ranking.html": render("ranking.html", title="Ranking", tables=tables, failed=failed)}
+    reasons = [[describe_keys(entry.keys), entry.error or ""] for entry in failures]
+    failed = Table("Failed trials", [["trial", "reason"], *reasons], (0, 1))
+    page = render("ranking.html", title="Ranking", leaks=leaks, tables=tables, failed=failed)
+    files = {"ranking.html": page}
     if records := as_rows(rankings):
         files["ranking.csv"] = csv_bytes({name: [r[name] for r in records] for name in records[0]})
     return files

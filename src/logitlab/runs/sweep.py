@@ -18,7 +18,7 @@ from ..config.stored import CONFIG_YAML
 from ..data.sources import Tables
 from ..jobs import Failed, Outcome
 from ..model.stored import MODEL_JSON
-from ..reporting.notebook import sweep_html
+from ..reporting.notebook import titled_html
 from ..tracking.reading import StoredRun
 from ..tracking.recorder import Recorder
 from ..tracking.records import (
@@ -66,11 +66,15 @@ class Sweep:
         return self.best_runs[0]
 
     @property
+    def leaks(self) -> list[str]:
+        return list(dict.fromkeys(leak for run in self.best_runs for leak in run.results.leaks))
+
+    @property
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(as_rows(self.rankings))
 
     def _repr_html_(self) -> str:
-        return sweep_html(repr(self), ranking_tables(self.rankings, _SHOWN_ROWS))
+        return titled_html(repr(self), self.leaks, ranking_tables(self.rankings, _SHOWN_ROWS))
 
     def __repr__(self) -> str:
         return f"Sweep {self.id[:8]}: {self.finished} trials finished, {len(self.failures)} failed"
@@ -196,7 +200,8 @@ class Parent:
         view = recorder.save_sweep_view(order, has_ranks=bool(rankings))
         link = view.link(recorder.address())
         sweep = Sweep(recorder.run_id, link, rankings, finished, failures, best_runs)
-        files = ranking_files(rankings, failures) | chart_files(rankings, recorder.read_curves)
+        files = ranking_files(rankings, failures, sweep.leaks)
+        files |= chart_files(rankings, recorder.read_curves)
         recorder.finish(_record_of(sweep, view, files))
         return sweep
 
@@ -224,6 +229,7 @@ def _description(sweep: Sweep, view: View) -> str:
     }
     count = f"{counted(sweep.finished, 'trial')} finished and {len(sweep.failures):,} failed."
     lines = [" ".join([count, " · ".join(f"[{title}]({to})" for title, to in links.items())])]
+    lines += [markdown([leak]) for leak in sweep.leaks]
     for ranking in sweep.rankings:
         leader = ranking[0]
         link = run_link(view.experiment_id, leader.run_id)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from ..base.types import CONVERGED_GAP, Curves, Files
-from ..base.wording import shorten
+from ..base.wording import shorten, shorten_apart
 from ..reporting.charts import GREY, Axis, Chart, Series, by_epoch, colour, named_axis, number_axis
 from .naming import brief
 from .ranking import Ranking, Standing, differing_keys
@@ -61,7 +61,7 @@ def _key_chart(key: str, standings: Sequence[Standing]) -> Chart:
         positions = [math.log10(float(text)) if in_logs else float(text) for text in texts]
         axis = number_axis(f"log10 of {key}" if in_logs else key, positions)
     else:
-        axis = named_axis(key, [shorten(brief(text), 16) for text in distinct], 20)
+        axis = named_axis(key, shorten_apart([brief(text) for text in distinct], 16), 20)
         places = {text: float(place) for place, text in enumerate(distinct)}
         positions = [places[text] for text in texts]
     series = [
@@ -77,7 +77,7 @@ def _overlay(standings: Sequence[Standing], curves: Curves) -> Chart:
     ceiling = 1.5 * sorted(max(curve) for curve in drawn)[len(drawn) // 2]
     lines = [by_epoch([min(value, ceiling) for value in curve]) for curve in drawn]
     series = [
-        Series(x, y, "" if n else "others", "#777777", "thin") for n, (x, y) in enumerate(lines[3:])
+        Series(x, y, "" if n else "others", GREY, "thin") for n, (x, y) in enumerate(lines[3:])
     ]
     series += reversed(
         [
@@ -97,11 +97,11 @@ def _gap_chart(standings: Sequence[Standing], objectives: Curves) -> Chart:
     key = next((key for key, found in values.items() if len(found) <= _NAMED_LINES), None)
     groups: dict[str, int] = {}
     series = []
-    for standing in standings:
+    names = [brief(s.keys.get(key, "none")) if key else "the best" for s in standings]
+    for standing, name in zip(standings, shorten_apart(names, 12)):
         curve, metrics = objectives[standing.run_id], standing.trials[0].metrics
         optimum = curve[int(metrics["epoch"]) - 1] - metrics["optimality_gap"]
         x, y = by_epoch([math.log10(max(value - optimum, _SMALLEST_GAP)) for value in curve])
-        name = shorten(brief(standing.keys.get(key, "none")), 12) if key else "the best"
         is_first = name not in groups
         shade = colour(groups.setdefault(name, len(groups)))
         series.append(Series(x, y, name, shade) if is_first else Series(x, y, "", shade, "thin"))

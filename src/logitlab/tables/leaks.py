@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..base.arrays import Floats, Ints
+from ..base.wording import listing
 
+LEAK = "Likely leak"  # how a stored warning of one starts
 _SAMPLE_ROWS = 20_000
 _SLACK = 0.005  # the share of a class that may be on the wrong side
 
@@ -27,6 +29,10 @@ def likely_leaks(features: pd.DataFrame, labels: Ints, rows: Ints) -> list[str]:
             else _numbers_separate(column.to_numpy(), classes)
         )
     ]
+
+
+def leak_sentence(columns: list[str], target: str) -> str:
+    return f"{LEAK}: {listing(columns)} alone predicts {target} almost perfectly."
 
 
 def _levels_separate(codes: list[Ints]) -> bool:

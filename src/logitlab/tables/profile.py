@@ -1,20 +1,32 @@
 """A first look at a table: what each column holds, and what could mislead a model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..base.arrays import Ints
-from ..base.wording import counted, listing
+from ..base.observations import Observations
+from ..base.threads import by_column
+from ..base.wording import counted, listing, shorten_apart
+from .association import cramers_v
 from .cells import Cells, as_text
 from .columns import Column
-from .leaks import likely_leaks
+from .leaks import leak_sentence, likely_leaks
 from .roles import Roles, type_columns
-from .table import build_table
+from .table import Table, build_table
 
 _CORRELATED = 0.99
 _SAMPLE_CELLS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Described:
+    name: str
+    kind: str
+    missing: int
+    contents: str
 
 
 @dataclass(frozen=True)
@@ -22,38 +34,37 @@ class Profile:
     features: pd.DataFrame
     labels: Ints
     classes: tuple[str, ...]  # one nameless class, without a target
+    observations: Observations
+    target: str | None
     heading: list[str]
-    columns: list[tuple[str, str, str, str]]  # name, type, blanks, contents
+    strengths: dict[str, float]  # of the features, by Cramér's V; the strongest first
+    columns: list[Described]  # in that order, and then the others
     findings: list[str]
 
 
 def profile_of(cells: Cells, roles: Roles) -> Profile:
     rows = cells.table.num_rows
     heading = [f"{counted(rows, 'row')} and {counted(len(cells.names), 'column')}."]
-    findings = []
+    findings, strengths = [], {}
     classes: tuple[str, ...]
     if roles.target is None:
         columns, values, _ = type_columns(cells, roles, None, {}, None)
         features = pd.DataFrame(values, index=range(rows), copy=False)
-        labels, classes = np.zeros(rows, int), ("",)
+        labels, classes, target = np.zeros(rows, int), ("",), None
+        some = Observations(np.arange(rows))
         heading += cells.notes
     else:
         table = build_table(cells, roles)
-        columns, features, labels, classes = (
-            table.columns,
-            table.features,
-            table.labels,
-            table.classes,
-        )
+        columns, features, some = table.columns, table.features, table.observations
+        labels, classes, target = table.labels, table.classes, table.target
         sizes = (
-            f"{name} {size:,} ({size / len(labels):.1%})"
-            for name, size in zip(classes, np.bincount(labels))
+            f"{name} {size:,} ({size / some.size:.1%})"
+            for name, size in zip(classes, some.count(labels))
         )
-        heading += [*table.notes, f"Classes of {table.target}: {listing(sizes, 30, 90)}."]
+        heading += [*table.notes, f"Classes of {target}: {listing(sizes, 30, 90)}."]
         if leaks := likely_leaks(features, labels, np.arange(len(labels))):
-            findings.append(
-                f"Likely leak: {listing(leaks)} alone predicts {table.target} almost perfectly."
-            )
+            findings.append(leak_sentence(leaks, target))
+        strengths = _strengths(table)
     if features.shape[1]:
         hashes = pd.util.hash_pandas_object(features, index=False).to_numpy() + labels.astype(
             np.uint64
@@ -62,24 +73,34 @@ def profile_of(cells: Cells, roles: Roles) -> Profile:
             findings.append(f"Duplicate rows, in the columns that a model would use: {repeats:,}.")
         if twins := _near_duplicates(features):
             findings.append(f"Near-duplicate columns: {listing(twins, 12, 120)}.")
-    described = [_describe(column, features, cells) for column in columns]
-    return Profile(features, labels, classes, heading, described, findings)
+    in_order = sorted(columns, key=lambda column: -strengths.get(column.name, -1))
+    described = [_describe(column, features, cells) for column in in_order]
+    return Profile(features, labels, classes, some, target, heading, strengths, described, findings)
 
 
-def _describe(column: Column, features: pd.DataFrame, cells: Cells) -> tuple[str, str, str, str]:
+def _strengths(table: Table) -> dict[str, float]:
+    def strength(values: Any) -> float:
+        return cramers_v(values, table.labels, table.observations)
+
+    found = by_column(strength, table.values.values(), len(table.labels), row_bytes=40)
+    return dict(sorted(zip(table.values, found), key=lambda pair: -pair[1]))
+
+
+def _describe(column: Column, features: pd.DataFrame, cells: Cells) -> Described:
     if column.name not in features:
         blanks = as_text(cells.table[column.name]).null_count
-        contents = "" if column.kind == "target" else f"left out: {column.reason}"
+        contents = f"left out: {column.reason}" if column.reason else ""
     elif isinstance(values := features[column.name].array, pd.Categorical):
         blanks, *counts = np.bincount(values.codes + 1, minlength=len(values.categories) + 1)
         commonest = values.categories[np.argsort(-np.array(counts), kind="stable")]
-        contents = f"{counted(len(commonest), 'level')}: {listing(commonest, 4, 20)}"
+        names = [*shorten_apart(commonest[:4], 20), *commonest[4:]]
+        contents = f"{counted(len(commonest), 'level')}: {listing(names, 4)}"
     else:
         numbers = features[column.name].to_numpy()
         present = numbers[~np.isnan(numbers)]
         blanks = len(numbers) - len(present)
         contents = f"{present.min():.6g} to {present.max():.6g}, median {np.median(present):.6g}"
-    return column.name, column.kind, f"{blanks:,}" if blanks else "", contents
+    return Described(column.name, column.kind, int(blanks), contents)
 
 
 def _near_duplicates(features: pd.DataFrame) -> list[str]:

@@ -88,7 +88,7 @@ def trial_heading(
 
 def trained_record(trained: "Trained", notes: Sequence[str] = ()) -> Record:
     results = trained.results
-    description = markdown([*results.verdict, *results.warnings, *notes])
+    description = markdown([*results.summary, *notes])
     curves = trained.logged | results.training.curves
     labels = {tags.MINIMISED: " ".join(results.minimised)} if results.minimised else {}
     return Record(

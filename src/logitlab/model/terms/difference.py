@@ -10,7 +10,7 @@ import numpy as np
 
 from ...base.arrays import Floats
 from .. import sql_text
-from .number import Number
+from .number import Number, round_step
 from .term import ByColumn, Coefficient, Input, Product, Term
 
 
@@ -66,7 +66,16 @@ class Difference(Term):
             product: Product = ((self.name, ""),)
             name = f"{own.name} − {self.slope:.12g} {base.name}"
             expansion = {product: 1 / self.scale, (): -self.center / self.scale}
-            return [Coefficient(name, product, expansion, self.name, spread=self.scale)]
+            return [
+                Coefficient(
+                    name,
+                    product,
+                    expansion,
+                    self.name,
+                    spread=self.scale,
+                    step=round_step(self.scale),
+                )
+            ]
         amounts = {own.product: 1, base.product: -self.slope, (): -self.center}
         expansion = {product: amount / self.scale for product, amount in amounts.items()}
         return [replace(own, expansion=expansion, fill=f"as {self.base.column} implies")]

@@ -34,6 +34,10 @@ class Flag(Number):
     def texts(self) -> tuple[str, ...]:
         return self.levels
 
+    @property
+    def filling(self) -> str:
+        return "the commonest level" if self.fill in (0, 1) else "half of each level"
+
     def _value_of(self, text: str) -> int | None:
         """Of a tick box, any no is the empty box and any yes the tick."""
         if BLANK_LEVEL in self.levels and self._index.find(text) is None:
@@ -81,6 +85,6 @@ class Flag(Number):
         expansion = {other.product: 1 / self.scale, (): -self.center / self.scale}
         rows = [
             replace(reference, expansion={}, is_reference=True),
-            replace(other, expansion=expansion),
+            replace(other, expansion=expansion, comparison=f"against {self.levels[0]}"),
         ]
         return sorted(rows, key=lambda row: natural_order(level_key(row.level)))

@@ -10,7 +10,7 @@ import pandas as pd
 from ...base.arrays import Floats, Ints, Mask
 from ...tables.cells import Cells, Reading, cells_from_frame
 from ...tables.labels import LevelIndex, level_key, read_new_levels
-from ...tables.words import BLANKS, DOUBTFUL_BLANKS, NO, YES
+from ...tables.words import BLANK_LEVEL, BLANKS, DOUBTFUL_BLANKS, NO, YES
 from .. import sql_text
 from ..distribution import Distribution
 from .term import MISSING, UNSEEN, ByColumn, Coefficient, Grid, Input, Sparse
@@ -67,6 +67,11 @@ class Levels(Input):
     def texts(self) -> tuple[str, ...]:
         return self.levels
 
+    @property
+    def filling(self) -> str:
+        is_own = self.levels[self.missing] == BLANK_LEVEL
+        return "a level of their own" if is_own else "the commonest level"
+
     def read(self, cells: Cells, name: str) -> pd.Categorical:
         return read_new_levels(cells, name, self._index)
 
@@ -93,11 +98,14 @@ class Levels(Input):
 
     def coefficients(self) -> list[Coefficient]:
         fill = self.levels[self.missing]
-        rows = [level_coefficient(self.column, level, fill) for level in self.levels]
+        comparison = f"against {self.levels[self.reference]}"
+        rows = [level_coefficient(self.column, level, fill, comparison) for level in self.levels]
         # The reference level's indicator is 1 minus all the others.
         reference = rows[self.reference]
         expansion = {row.product: -1.0 for row in rows if row is not reference} | {(): 1.0}
-        rows[self.reference] = replace(reference, expansion=expansion, is_reference=True)
+        rows[self.reference] = replace(
+            reference, expansion=expansion, is_reference=True, comparison=""
+        )
         return rows
 
     def ranks(self, rows: ByColumn) -> Floats:
@@ -144,9 +152,17 @@ def sql_by_spelling(
     return sql_text.looked_up(cell, dict(zip(spellings, answers)), missing, unseen)
 
 
-def level_coefficient(column: str, level: str, fill: str) -> Coefficient:
+def level_coefficient(column: str, level: str, fill: str, comparison: str = "") -> Coefficient:
     product = ((column, level),)
-    return Coefficient(f"{column}={level}", product, {product: 1.0}, column, level, fill=fill)
+    return Coefficient(
+        f"{column}={level}",
+        product,
+        {product: 1.0},
+        column,
+        level,
+        fill=fill,
+        comparison=comparison,
+    )
 
 
 def is_unseen(values: pd.Categorical, find: Callable[[str], int | None]) -> Mask:

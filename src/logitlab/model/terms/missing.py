@@ -45,4 +45,5 @@ class Missing(Term):
         return [("Being missing is a term of its own in {}.", self.name)]
 
     def coefficients(self) -> list[Coefficient]:
-        return [level_coefficient(self.name, BLANK_LEVEL, self.of.coefficients()[0].fill)]
+        fill = self.of.coefficients()[0].fill
+        return [level_coefficient(self.name, BLANK_LEVEL, fill, f"against {self.of.filling}")]

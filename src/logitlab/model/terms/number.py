@@ -1,7 +1,8 @@
 """A numeric column as a straight line."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,10 @@ class Number(Input):
     def knots(self) -> tuple[float, ...]:
         return self.span or ()
 
+    @property
+    def filling(self) -> str:
+        return "the training median"
+
     def read(self, cells: Cells, name: str) -> Any:
         words = self.two_values == (0, 1)
         values = read_as_trained(cells, name, self.habits, self._is_plausible, words)
@@ -101,13 +106,13 @@ class Number(Input):
     def coefficients(self) -> list[Coefficient]:
         product = ((self.column, ""),)
         expansion: dict[Product, float] = {product: 1 / self.scale, (): -self.center / self.scale}
-        spread = self.two_values[1] - self.two_values[0] if self.two_values else self.scale
         level = clipping(*self.span) if self.span and not self.two_values else ""
-        return [
-            Coefficient(
-                self.column, product, expansion, self.column, level, spread, repr(self.fill)
-            )
-        ]
+        row = Coefficient(self.column, product, expansion, self.column, level, fill=repr(self.fill))
+        if self.two_values is None:
+            return [replace(row, spread=self.scale, step=round_step(self.scale))]
+        low, high = self.two_values
+        comparison = f"{high:g} against {low:g}"
+        return [replace(row, spread=high - low, step=high - low, comparison=comparison)]
 
     def ranks(self, rows: ByColumn) -> Floats:
         return self.known(rows)
@@ -144,6 +149,11 @@ class Number(Input):
         value = self.sql_filled(values)
         value = sql_text.clipped(value, *self.span) if self.span else value
         return [sql_text.standardised(value, self.center, self.scale)]
+
+
+def round_step(spread: float) -> float:
+    """One unit, or where that is too little or too much, a power of ten near the spread."""
+    return 1 if 0.3 <= spread < 10 else 10.0 ** math.floor(math.log10(spread))
 
 
 def clipping(low: float, high: float) -> str:

@@ -63,7 +63,13 @@ class Pair(Term):
 
     def coefficients(self) -> list[Coefficient]:
         return [
-            Coefficient(f"{a.name} × {b.name}", a.product + b.product, _expanded(a, b), self.name)
+            Coefficient(
+                f"{a.name} × {b.name}",
+                a.product + b.product,
+                _expanded(a, b),
+                self.name,
+                step=a.step * b.step,
+            )
             for a, b in itertools.product(contrasted(self.first), contrasted(self.second))
         ]
 

@@ -37,6 +37,8 @@ class Coefficient:
     fill: str = ""  # what a missing value becomes
     is_reference: bool = False
     overlaps: bool = False  # with another term by design, so its redundancy is no news
+    step: float = 1  # of what it multiplies, for which an odds ratio is shown
+    comparison: str = ""  # such as "against No", where that step is from one value to another
 
 
 class Sparse(NamedTuple):
@@ -167,6 +169,11 @@ class Input(Term):
     @abstractmethod
     def surprises(self, rows: ByColumn) -> dict[str, int]:
         """Rows that the user should hear of, counted under a sentence that says why."""
+
+    @property
+    @abstractmethod
+    def filling(self) -> str:
+        """What it makes up, in words."""
 
     @property
     def texts(self) -> tuple[str, ...]:

@@ -55,6 +55,10 @@ class Words(Input):
         """The inverse document frequency."""
         return 1 + np.log(self.texts_seen / np.array(self.rows))
 
+    @property
+    def filling(self) -> str:
+        return "an empty text"
+
     def read(self, cells: Cells, name: str) -> pd.Categorical:
         return read_texts(cells, name)
 
