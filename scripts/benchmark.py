@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -189,10 +190,15 @@ def predict(scratch: Path) -> None:
         show(f"predict {rows:,} rows", *timings)
 
 
-if __name__ == "__main__":
+def run_parts(*parts: Callable[[Path], None]) -> None:
+    """Those that the command line names, or else all, each in a folder of its own."""
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    parts = {part.__name__: part for part in (runs, live, sweeps, predict)}
-    for name in sys.argv[1:] or parts:
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
         with tempfile.TemporaryDirectory() as scratch:
-            parts[name](Path(scratch))
+            by_name[name](Path(scratch))
+
+
+if __name__ == "__main__":
+    run_parts(runs, live, sweeps, predict)

@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-from benchmark import HERE, LOGITLAB, PIPELINE, execute, show
+from benchmark import HERE, LOGITLAB, PIPELINE, execute, run_parts, show
 
 BLOCK_ROWS = 1_000_000
 LEVELS = (3, 5, 10, 30, 100, 200)
@@ -49,6 +49,7 @@ def written(path: Path, rows: int) -> Path:
         path.mkdir()
         for number, block in enumerate(blocks(rows)):
             pyarrow.parquet.write_table(block, path / f"{number:03}.parquet")
+    os.sync()  # or the first to be timed would share the machine with the writing
     return path
 
 
@@ -64,22 +65,25 @@ def within(scratch: Path) -> None:
     """The baseline gets its faster solver, at the loosest tolerance within 1e-6 of the optimum.
 
     On the larger table, it keeps the solver and starts from the tolerance that the smaller gave.
+    Both are then timed three times, in turns.
     """
     digits = {"lbfgs": 3, "newton-cholesky": 3}
     for rows in (3_000_000, 10_000_000):
-        seconds, _, results = train(path := written(scratch / "large.csv", rows))
+        _, megabytes, results = train(path := written(scratch / "large.csv", rows), watch=True)
         attempts = []
         for solver in digits:
             while True:
                 command = [*PIPELINE, "fit", path, solver, f"1e-{digits[solver]}"]
-                theirs, megabytes, output = execute(command, scratch, watch=True)
+                seconds, memory, output = execute(command, scratch, watch=True)
                 if float(output.split()[-1]) - results["training"]["best_objective"] <= 1e-6:
                     break
                 digits[solver] += 1
-            attempts.append((theirs, megabytes, solver))
-        *baseline, solver = min(attempts)
+            attempts.append((seconds, memory, solver, command))
+        _, memory, solver, command = min(attempts)
         digits = {solver: digits[solver]}
-        show(f"{rows:,} rows, {solver}", (seconds, train(path, watch=True)[1]), tuple(baseline))
+        turns = [(train(path)[0], execute(command, scratch)[0]) for _ in range(3)]
+        ours, theirs = np.median(turns, axis=0)
+        show(f"{rows:,} rows, {solver}", (ours, megabytes), (theirs, memory))
 
 
 def beyond(scratch: Path) -> None:
@@ -98,9 +102,4 @@ def beyond(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
-    parts = {part.__name__: part for part in (within, beyond)}
-    for name in sys.argv[1:] or parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[name](Path(scratch))
+    run_parts(within, beyond)

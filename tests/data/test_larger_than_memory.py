@@ -100,3 +100,15 @@ def test_a_killed_run_leaves_no_rows_behind(store):
     with background(command, env=os.environ | {"LOGITLAB_MEMORY": "50M"}) as process:
         wait_until(lambda: spilled(process))
     assert not [path for path in Path(os.environ["TMPDIR"]).rglob("*") if path.is_file()]
+
+
+def test_a_table_whose_text_is_freed_as_it_is_typed_gives_the_same_run(monkeypatch):
+    frame = subscribers(2_000)
+    frame.assign(y=frame.y.mask(frame.index % 50 == 0)).to_csv("table.csv", index=False)
+    keys = (*from_file("table.csv", "y"), "dataset.missing=drop", "subgroups=[PLAN]")
+    for more in (["features=auto"], ["split.time=age", "dataset.columns=[age,income]"]):
+        usual = evaluate(*keys, *more)
+        with monkeypatch.context() as patch:
+            patch.setattr("logitlab.data.sources._FREED_ROWS", 0)
+            patch.setattr("logitlab.data.sources.MOST_CROSSED_ROWS", 0)
+            assert evaluate(*keys, *more).results == usual.results

@@ -16,8 +16,9 @@ from logitlab.base.observations import Observations
 from logitlab.config.schema import Costs
 from logitlab.data.bundled import bundled_source
 from logitlab.evaluation.assessment import assess, scores_of
+from logitlab.evaluation.intervals import interval
 from logitlab.evaluation.paired import differences
-from logitlab.evaluation.scores import Scored, interval
+from logitlab.evaluation.scores import Scored
 from logitlab.training.thresholds import choose_threshold
 
 

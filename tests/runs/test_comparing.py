@@ -76,7 +76,9 @@ def test_a_notebook_shows_text_as_text():
     assert not any("<script" in page or "$age$" in page for page in pages)
     assert f"{sweep.table.score[0]:.4f}" in pages[0]
     assert f"{run.metrics['test/roc_auc']:.3f}" in pages[1] and "data:image/png" in pages[1]
-    assert f"{run.coefficients.set_index('term').odds_ratio['<b>$age$'] ** 10:.2f}" in pages[2]  # per 10
+    assert (
+        f"{run.coefficients.set_index('term').odds_ratio['<b>$age$'] ** 10:.2f}" in pages[2]
+    )  # per 10
     assert len(repr(model)) < 200
     probabilities = model.predict_proba(frame)
     np.testing.assert_array_equal(

@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import logitlab
 from logitlab import LogisticRegression
-from logitlab.solver import newton
+from logitlab.solver import diagonal, newton
 from logitlab.training.descent import descend
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -164,3 +164,22 @@ def test_thousands_of_equal_columns_are_as_good_as_one(seed):
     y = rng.logistic(size=200) < x[:, 0]
     many, one = (LogisticRegression(0, 0.01).fit(x.repeat(n, axis=1), y) for n in (3_200, 1))
     assert many.objective_ == pytest.approx(one.objective_, abs=1e-6)
+
+
+@pytest.mark.parametrize("turned", [True, False])
+def test_many_classes_on_alike_columns_need_few_passes(turned, monkeypatch):
+    """Curves make such columns. The count guards the method, where a time would be noisy."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3_000, 4))
+    X = np.hstack([x.clip(knot) for knot in np.linspace(-2, 2, 12)])
+    y = (np.sin(2 * x) @ rng.normal(size=(4, 5)) + rng.gumbel(size=(3_000, 5))).argmax(1)
+    exact = LogisticRegression(tol=1e-12).fit(X, y)
+    monkeypatch.setattr(newton, "LARGEST_MATRIX", 0)
+    if not turned:
+        monkeypatch.setattr(diagonal, "_MOST_TURNED", 0)
+    model = LogisticRegression(tol=1e-12, warm_start=True)
+    model.coef_, model.intercept_ = np.full((5, 48), 0.01), np.zeros(5)  # no sum of zero
+    model.fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), exact.predict_proba(X), atol=1e-5)
+    assert model.objective_ == pytest.approx(exact.objective_, abs=1e-11)
+    assert (model.n_iter_ <= 6) == turned  # of 20 steps each

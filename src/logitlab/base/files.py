@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing files."""
 
 import uuid
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import LogitlabError
+from .types import Files
 
 
 @contextmanager
@@ -27,3 +28,10 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def write_files(folder: Path, files: Files) -> None:
+    for within in {(folder / name).parent for name in files}:
+        within.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)

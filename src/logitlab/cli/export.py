@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..base.errors import LogitlabError
+from ..base.files import write_files
 from .options import RUN, parser_for
 
 _FILES = ("model.json", "config.yaml", "coefficients.csv")
@@ -54,8 +55,7 @@ def run(arguments: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
         draft = Path(scratch, "model")
         advice = save_model(draft, files["model.json"])
-        for name, content in files.items():
-            (draft / name).write_bytes(content)
+        write_files(draft, files)
         if folder.exists():
             folder.rmdir()
         draft.rename(folder)

@@ -41,7 +41,8 @@ def run(arguments: Sequence[str]) -> None:
     add_reading_options(parser)
     options = parser.parse_intermixed_args(arguments)
 
-    from ..model.predictor import Tally, top_rows
+    from ..model.outputs import top_rows
+    from ..model.predictor import Tally
     from ..reporting.terminal import tell
     from ..runs.lookup import locate_model
     from ..tables.labels import find_level

@@ -2,6 +2,7 @@
 
 import json
 import re
+from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -39,40 +40,53 @@ def run(arguments: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args(arguments)
 
-    store, score = locate(options.uri), options.sort or "log_loss"
+    store = locate(options.uri)
     mark_all_dead_runs(store)
+    if options.evaluations:
+        _show_evaluations(store, options)
+        return
     evaluations = []
     if options.sweep:
         parent = reading.find_sweep(store, options.sweep)
-        score = options.sort or parent.params["rank"]
         runs = reading.trials_in(store, parent.experiment_id, parent.id)
+        rankings = _ranked(runs, options.sort or parent.params["rank"], of_sweep=True)
     else:
         experiment = _experiment_id(store, options.experiment)
         runs = reading.trials_in(store, experiment)
-        everywhere = options.evaluations and not options.experiment
-        searched = list(reading.experiments(store).values()) if everywhere else [experiment]
-        evaluations = reading.evaluations_in(store, searched, options.top)
+        rankings = _ranked(runs, options.sort or "log_loss", of_sweep=False)
+        evaluations = reading.evaluations_in(store, [experiment], options.top)
+    leaders = [ranking[: options.top] for ranking in rankings]
+    if options.json:
+        print(json.dumps(as_rows(leaders if options.sweep else _brief(leaders)), indent=1))
+    else:
+        lines = ranking_lines(rankings if options.sweep else leaders, options.top)
+        _say([*lines, *evaluation_lines(evaluations)])
+
+
+def _show_evaluations(store: Store, options: Namespace) -> None:
+    searched = list(reading.experiments(store).values())
+    if options.experiment:
+        searched = [_experiment_id(store, options.experiment)]
+    evaluations = reading.evaluations_in(store, searched, options.top)
+    if options.json:
+        print(json.dumps(evaluation_rows(evaluations), indent=1))
+    else:
+        _say(evaluation_lines(evaluations))
+
+
+def _ranked(runs: Sequence[reading.StoredRun], score: str, of_sweep: bool) -> list[Ranking]:
     # A failed trial counts against its setting; a run that was stopped or not stored does not.
     runs = [run for run in runs if run.status == "FINISHED" or ERROR in run.tags]
     own = {name for run in runs for key in run.params for name in _METRIC.findall(key)}
-    if score not in (*SCORES, *EFFORTS, *own):
-        raise LogitlabError(
-            f"--sort {score} is not a score. {suggest(score, (*SCORES, *EFFORTS, *own))}"
-        )
-    entries = [
-        Entry(run.id, run.tags, run.swept if options.sweep else run.params, run.metrics)
-        for run in runs
-    ]
-    rankings = rank(entries, score)
-    leaders = [ranking[: options.top] for ranking in rankings]
-    if options.evaluations:
-        rankings = leaders = []
-    if options.json:
-        rows = as_rows(leaders if options.sweep else _brief(leaders))
-        print(json.dumps(evaluation_rows(evaluations) if options.evaluations else rows, indent=1))
-        return
-    lines = ranking_lines(rankings if options.sweep else leaders, options.top)
-    say(*([*lines, *evaluation_lines(evaluations)][:-1] or ["There are no finished runs."]))
+    if score not in (known := (*SCORES, *EFFORTS, *own)):
+        raise LogitlabError(f"--sort {score} is not a score. {suggest(score, known)}")
+    entries = [Entry(r.id, r.tags, r.swept if of_sweep else r.params, r.metrics) for r in runs]
+    return rank(entries, score)
+
+
+def _say(lines: list[str]) -> None:
+    """Without the empty line that follows each table."""
+    say(*(lines[:-1] or ["There are no finished runs."]))
 
 
 def _brief(rankings: Sequence[Ranking]) -> list[Ranking]:

@@ -98,8 +98,8 @@ def check_combination(config: Config, session: Session) -> None:
         ),
         (
             optimizer.is_from_torch_optim and optimizer.lr is None,
-            f"conf/optimizer/{config.choices.get('optimizer')}.yaml needs a line such as `lr: "
-            f"0.1`.",
+            f"conf/optimizer/{config.choices.get('optimizer')}.yaml needs a line such as "
+            "`lr: 0.1`.",
         ),
         (
             optimizer.is_from_torch_optim

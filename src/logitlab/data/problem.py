@@ -19,7 +19,7 @@ from ..config.schema import Config
 from ..model.design import Design
 from ..model.encoder import Encoder
 from ..model.fitted import TrainingRows
-from ..model.predictor import with_carried
+from ..model.outputs import with_carried
 from ..model.terms.term import ByColumn
 from ..tables.derived import Derived
 from ..tables.table import Table
@@ -28,7 +28,7 @@ from .draws import bootstrap_draw
 from .facts import Facts
 from .findings import facts_of, filled_share
 from .splits import absent_classes, folds_of, split_rows
-from .terms import curved_columns, fit_terms
+from .terms import check_curves, fit_terms
 
 _DRAWN_POINTS = 400
 _PROBED_CELLS, _FOR_A_STUDY, _FEWEST_PROBES = 200_000, 25, 200
@@ -150,7 +150,7 @@ def check_model(config: Config, table: Table) -> None:
             "optimizer=newton solves only the logistic loss. For another loss or a module of your "
             "own, choose optimizer=adam or optimizer=lbfgs."
         )
-    curved_columns(table, config)
+    check_curves(table, config)
     count = len(table.classes)
     if count > 2 and config.model.kind == "binary":
         raise LogitlabError(

@@ -55,21 +55,22 @@ def fit_terms(table: Table, some: Observations, config: Config) -> Encoder:
     return encoder
 
 
-def curved_columns(table: Table, config: Config) -> list[str]:
-    """Those that `features.curves` names, if they can bend."""
-    names = find_columns(config.features.curves, [c.name for c in table.columns], "features.curves")
-    for name in names:
+def _curved_columns(table: Table, config: Config) -> list[str]:
+    return find_columns(config.features.curves, [c.name for c in table.columns], "features.curves")
+
+
+def check_curves(table: Table, config: Config) -> None:
+    for name in _curved_columns(table, config):
         if name not in table.habits:
             raise LogitlabError(
                 f"features.curves: {name!r} is not fitted as a number. Take it out."
             )
         if table.features[name].nunique() < 3:
             raise LogitlabError(f"features.curves: {name!r} has only two values. Take it out.")
-    return names
 
 
 def _number_terms(table: Table, some: Observations, config: Config) -> Iterator[Term | None]:
-    columns, labels, curved = table.values, table.labels[some.rows], curved_columns(table, config)
+    columns, labels, curved = table.values, table.labels[some.rows], _curved_columns(table, config)
 
     def line_of(name: str) -> tuple[Number | None, Missing | None]:
         line = _fit_number(name, values := columns[name][some.rows], some, table, config)

@@ -10,8 +10,9 @@ from ..base.arrays import Floats
 from ..base.observations import Observations
 from ..base.types import Columns
 from .calibration import Measured, calibration_curve, calibration_of, decision_curve
+from .intervals import interval
 from .results import UNSEEN_ROWS, Assessment, Line
-from .scores import Scored, SortedRows, interval
+from .scores import Scored, SortedRows
 
 _CURVE_POINTS = 200
 

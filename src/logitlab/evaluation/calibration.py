@@ -8,8 +8,9 @@ from scipy.special import expit, logit, ndtri
 from ..base.arrays import Floats, Mask
 from ..base.observations import Observations, Ranked
 from ..base.types import Columns
+from .intervals import ENOUGH_EVIDENCE, Estimate, interval, margin
 from .results import Line
-from .scores import ENOUGH_EVIDENCE, Estimate, Scored, SortedRows, interval, margin
+from .scores import Scored, SortedRows
 
 Bounds = tuple[float, float]
 _THRESHOLDS = np.concatenate([[0.001, 0.002, 0.005], np.arange(1, 100) / 100])

@@ -34,7 +34,7 @@ def coefficients_of(
 
     refusal = _why_no_intervals(config, problem, training.converged, values, inference)
     is_likeliest = not (refusal or config.model.penalised)
-    exact = is_likeliest and problem.filled_share <= MOST_FILLED
+    exact = not refusal and inference.tests is not None
     blank = np.full_like(values, np.nan)
     low, high, p_values = (blank, blank, blank) if refusal else inference.limits(values)
     std_errors = inference.errors if exact and inference.errors is not None else blank

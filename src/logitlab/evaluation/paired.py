@@ -9,8 +9,9 @@ import numpy as np
 from ..base.batching import thinned
 from ..base.observations import Observations
 from ..config.schema import SCORES
+from .intervals import ENOUGH_EVIDENCE, margin
 from .results import LOWER_IS_BETTER
-from .scores import ENOUGH_EVIDENCE, Scored, margin
+from .scores import Scored
 
 TEST_SCORES = "test_scores.npz"
 STORED_LOGITS = 2_000_000

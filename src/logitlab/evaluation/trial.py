@@ -1,7 +1,7 @@
 """Evaluating a trial's finished model. Nothing here changes it."""
 
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..base.types import CONVERGED_GAP, Columns
@@ -81,13 +81,7 @@ def evaluate(
         **{f"bootstrap/{name}": value for name, value in corrected.items()},
         **{f"fit/{name}": value for name, value in coefficients.statistics.items()},
     }
-    notes = [*facts.notes, *verdict.redundancy_notes(inference)]
-    if config.model.l1 and config.optimizer.exact:
-        notes.append(verdict.lasso_sentence(model, fit.lasso))
-    if config.features.kind == "auto":
-        notes.append(f"The most important terms: {listing(terms['term'], 6)}.")
-    if own := {k: v for k, v in metrics.items() if k.partition("/")[2] in config.metrics}:
-        notes.append(f"Your metrics: {', '.join(f'{name} {v:.4g}' for name, v in own.items())}.")
+    notes = [*facts.notes, *_fit_notes(model, config, fit, terms, metrics)]
     notes += _interval_notes(config, training, inference, coefficients)
     is_separated, draws = inference.separated is not None, int(corrected.get("draws", 0))
     purpose = answer.purpose_of_run(model, assessment, coefficients, config)
@@ -120,6 +114,18 @@ def evaluate(
         lasso=fit.lasso,
     )
     return Evaluation(results, coefficients.table, test, by_fold)
+
+
+def _fit_notes(
+    model: Model, config: Config, fit: Fit, terms: Columns, metrics: Mapping[str, float | None]
+) -> Iterator[str]:
+    yield from verdict.redundancy_notes(fit.inference)
+    if config.model.l1 and config.optimizer.exact:
+        yield verdict.lasso_sentence(model, fit.lasso)
+    if config.features.kind == "auto":
+        yield f"The most important terms: {listing(terms['term'], 6)}."
+    if own := {k: v for k, v in metrics.items() if k.partition("/")[2] in config.metrics}:
+        yield f"Your metrics: {', '.join(f'{name} {v:.4g}' for name, v in own.items())}."
 
 
 def _interval_notes(

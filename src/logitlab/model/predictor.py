@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..base import limits
-from ..base.arrays import Floats, Ints
+from ..base.arrays import Floats
 from ..base.errors import LogitlabError
 from ..base.files import replacing
 from ..base.wording import counted, listing
@@ -20,7 +19,6 @@ from ..tables.cells import (
     NO_HEADER,
     Cells,
     Reading,
-    as_text,
     empty_rows_note,
     find_columns,
     match_names,
@@ -32,10 +30,10 @@ from .design import softmax
 from .display import model_html, model_sentence
 from .drift import Drift
 from .fitted import Model
+from .outputs import prediction_columns, reason_columns, with_carried
 from .stored import MODEL_JSON
 from .terms.term import ByColumn
 
-REASONS = 3
 _CHUNK_CELLS = 1 << 23  # a row takes one for each encoded column, and a few for each class
 
 
@@ -120,7 +118,7 @@ class Predictor:
             tally.events += int((predicted == 1).sum())
             columns = prediction_columns(self.classes, logits, predicted)
             if explain:
-                columns |= self._reasons(cells, rows, predicted)
+                columns |= reason_columns(self.model.pruned, cells, rows, predicted)
             table = with_carried({name: cells.table[name] for name in carried}, columns)
             if numbered:
                 name = "input_row" if "row" in table.column_names else "row"
@@ -183,34 +181,6 @@ class Predictor:
             f"needs {len(layouts[-1])}, in this order: {listing(layouts[-1], 40)}."
         )
 
-    def _reasons(self, cells: Cells, rows: ByColumn, predicted: Ints) -> dict[str, Any]:
-        """The largest contributions: towards the event, or of more classes the predicted one."""
-        towards = np.ones_like(predicted) if len(self.classes) == 2 else predicted
-        contributions = {
-            name: effect.contributions(rows)[towards, np.arange(len(towards))]
-            for name, effect in self.model.pruned.effects.items()
-        }
-        names, sizes = pa.array(list(contributions)), np.array(list(contributions.values()))
-        found = match_names(self.model.pruned.sources, cells.names)
-
-        def cell(column: str) -> Any:
-            if column in found:
-                return as_text(cells.table[found[column]]).cast(pa.string())
-            made = rows[column]
-            made = made if isinstance(made, pd.Categorical) else made.round(2)
-            return pa.array(made, from_pandas=True).cast(pa.string())
-
-        values = [
-            pc.binary_join_element_wise(*map(cell, effect.encoder.inputs), ", ")
-            for effect in self.model.pruned.effects.values()
-        ]
-        columns = {}
-        for rank, strongest in enumerate(np.argsort(-np.abs(sizes), axis=0)[:REASONS], 1):
-            columns[f"reason_{rank}"] = names.take(strongest)
-            columns[f"value_{rank}"] = pc.choose(strongest, *values)
-            columns[f"push_{rank}"] = np.take_along_axis(sizes, strongest[None], 0)[0].round(4)
-        return columns
-
 
 def _values_in(cells: Cells, model: Model) -> dict[str, Any]:
     found = match_names(model.sources, cells.names)
@@ -231,31 +201,6 @@ def _as_frame(data: Any) -> pd.DataFrame:
     if isinstance(frame.columns, pd.RangeIndex):
         frame.columns = [""] * frame.shape[1]
     return frame
-
-
-def prediction_columns(classes: Sequence[str], logits: Floats, predicted: Ints) -> dict[str, Any]:
-    probabilities = {f"probability_{name}": row for name, row in zip(classes, softmax(logits))}
-    return {"prediction": pa.array(classes).take(predicted), **probabilities}
-
-
-def with_carried(carried: dict[str, pa.ChunkedArray], columns: dict[str, Any]) -> pa.Table:
-    """Put the input's columns first, under other names where the output has taken theirs."""
-    table: dict[str, Any] = {}
-    for name, column in carried.items():
-        while name in columns or name in table:
-            name += "_input"
-        is_plain = pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)
-        table[name] = column if is_plain else as_text(column)
-    return pa.table(table | columns)
-
-
-def top_rows(tables: Iterator[pa.Table], count: int, by: str) -> pa.Table:
-    """The rows with the largest values; ties keep their order."""
-    best = None
-    for table in tables:
-        best = table if best is None else pa.concat_tables([best, table])
-        best = best.take(pc.sort_indices(best, [(by, "descending")])[:count])
-    return best
 
 
 def load_file(path: str | Path) -> Predictor:

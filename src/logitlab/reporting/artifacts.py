@@ -13,7 +13,7 @@ from ..evaluation.results import COEFFICIENTS_CSV, RESULTS_JSON, SUMMARY_PNG, TE
 from ..evaluation.scores import Scored
 from ..evaluation.trial import Evaluation
 from ..model.fitted import Model
-from ..model.predictor import prediction_columns, with_carried
+from ..model.outputs import prediction_columns, with_carried
 from ..model.stored import MODEL_JSON
 from ..tables.writer import csv_bytes
 from .charts import Chart

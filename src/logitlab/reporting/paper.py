@@ -8,7 +8,7 @@ from ..base.wording import counted
 from ..evaluation.paper import CURVED, INTERACTING, REFERENCE
 from ..evaluation.results import Results
 from ..model.odds import ratio_text
-from .tables import Table, p_text
+from .tables import Table
 
 PAPER_MD = "table.md"
 _HEADER = [
@@ -80,7 +80,11 @@ def _line(row: Tree) -> list[str]:
         share = f" ({row['events'] / row['rows']:.1%})" if row["rows"] else ""
         counts = [f"{row['rows']:,}", f"{row['events']:,}{share}"]
     ratios = [_ratio_text(row, title) for title in ("crude", "adjusted")]
-    return [name, *counts, *ratios, p_text(row["p_value"])]
+    return [name, *counts, *ratios, _p_text(row["p_value"])]
+
+
+def _p_text(p_value: float | None) -> str:
+    return "" if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def _ratio_text(row: Tree, title: str) -> str:

@@ -37,6 +37,8 @@ _STYLES: dict[str, dict[str, Any]] = {
     "points": {"linestyle": "", "marker": "o", "markersize": 4, "alpha": 0.5, "markeredgewidth": 0},
     "marked": {"linewidth": 1.6, "marker": "o", "markersize": 4},
 }
+_SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+_LEVEL: dict[str, Any] = {"rotation": 0, "ha": "center", "rotation_mode": "default"}
 _DARKEST_CELL = "#0d66a6"
 _MOST_NUMBERED = 12  # rows of cells
 _lock = threading.Lock()
@@ -116,10 +118,7 @@ def _frame(
     canvas, axes = _canvas()
     slanted = _place(x, y)
     size = 9 if len(y.ticks) < 16 else 7
-    slant: dict[str, Any] = {"rotation": 40 * slanted, "ha": "right" if slanted else "center"}
-    axes.set_xticks(
-        *zip(*x.ticks), size=size, rotation_mode="anchor" if slanted else "default", **slant
-    )
+    axes.set_xticks(*zip(*x.ticks), size=size, **(_SLANTED if slanted else _LEVEL))
     axes.set_yticks(*zip(*y.ticks), size=size)
     axes.set(xlabel=x.label, ylabel=y.label)
     axes.grid(color="#e8e8e8" if grid else "none")

@@ -57,10 +57,6 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{digits}f}"
 
 
-def p_text(p_value: float | None) -> str:
-    return "" if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
-
-
 def _longest(texts: Sequence[str]) -> int:
     return max(map(len, texts), default=0)
 

@@ -9,7 +9,7 @@ from ..evaluation.coefficients import REPORTED_TERMS
 from ..evaluation.odds_ratios import OddsRatio
 from ..evaluation.results import PER_UNIT, Results
 from ..model.fitted import Model
-from .tables import Table, number, p_text, table_of
+from .tables import Table, number, table_of
 
 _LISTED_TERMS = 200
 
@@ -22,8 +22,8 @@ def term_table(results: Results, model: Model) -> Table:
         "term": [row["term"] for row in rows],
         "importance": [f"{row['importance']:.3f}" for row in rows],
         "df": ["" if row["df"] is None else f"{round(row['df'], 1):g}" for row in rows],
-        "p": [p_text(row["p_value"]) for row in rows],
-        "p of its curve": [p_text(row["p_nonlinear"]) for row in rows],
+        "p": [number(row["p_value"], 4) for row in rows],
+        "p of its curve": [number(row["p_nonlinear"], 4) for row in rows],
         "marginal effect": [_marginal_text(row, model) for row in rows],
         "change": [_change(row, model)[1] for row in rows],
     }

@@ -10,10 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .curvature import floored
+from .diagonal import Diagonal, Turned
 from .newton import ROUNDING, Iterate
 from .objective import Objective
-from .rows import Rows
 
 _SLIDE = 3  # tolerances; a slide along such a slope was seen to gain under half as much
 _MEMORY = 8  # steps
@@ -23,6 +22,8 @@ _RENEWED_AFTER = 40  # steps, the diagonal is measured again
 def lbfgs_steps(
     objective: Objective, weights: Tensor, tolerance: float, free: Tensor | None = None
 ) -> Iterator[Iterate]:
+    if len(weights) > 1 and not objective.l1 and free is None:  # as the steps will keep them
+        weights = weights - weights.mean(0)
     l1, (value, gradient) = objective.penalty.l1.view(-1), objective.evaluate(weights)
     if not math.isfinite(value):
         raise FloatingPointError("the objective is not finite")
@@ -31,7 +32,8 @@ def lbfgs_steps(
     is_penalised, is_intercept = l1 > 0, l1 == 0
     while True:
         if len(values) % _RENEWED_AFTER == 1:
-            diagonal = Diagonal(objective, point.view_as(weights))
+            is_slow = len(values) > _RENEWED_AFTER and Turned.suits(objective)
+            diagonal = (Turned if is_slow else Diagonal)(objective, point.view_as(weights))
         pull = slope
         if objective.l1:
             wanted = slope.clamp(least, l1).sub_(slope)  # where a weight at zero would go
@@ -93,40 +95,6 @@ def _may_hide_more(objective: Objective, pull: Tensor, tolerance: float) -> bool
     """
     ridge = max(objective.l2, 1 / len(objective.rows))
     return float(pull.square().sum()) / ridge / 2 > 10 * max(tolerance, 1e-9)
-
-
-class Diagonal:
-    """The Hessian's diagonal, as if each column were centred: a mean leans on the intercept."""
-
-    def __init__(self, objective: Objective, weights: Tensor) -> None:
-        def moments(chunk: Rows) -> Tensor:
-            bends = chunk.weighted(objective.family.curvature_diagonal(chunk.matrix.times(weights)))
-            return torch.stack(
-                [m.transposed_times(bends) for m in (chunk.matrix, chunk.matrix.squared())]
-            )
-
-        sums, squares = objective.rows.total(moments, len(weights)) / len(objective.rows)
-        self.means = sums / sums[:, :1].clamp(min=1e-250)
-        self.means[:, 0] = 0
-        centred = torch.maximum(squares - self.means * sums, 1e-12 * squares)
-        self.spreads = floored(centred + objective.penalty.l2)
-
-    def solve(self, vector: Tensor, free: Tensor | None) -> Tensor:
-        result = self.of_centred(vector).div_(self.spreads)
-        if free is not None:
-            result *= free.view_as(result)
-        return self.centred(result)
-
-    def of_centred(self, gradient: Tensor) -> Tensor:
-        """outputs x width: what the gradient would be, if the columns were centred."""
-        by_output = gradient.view_as(self.means)
-        return torch.addcmul(by_output, self.means, by_output[:, :1], value=-1)
-
-    def centred(self, step: Tensor) -> Tensor:
-        """With intercepts that leave the average row's logits as they were. It works in place."""
-        by_output = step.view_as(self.means)
-        by_output[:, 0] -= torch.linalg.vecdot(self.means, by_output)
-        return step.view(-1)
 
 
 class Secants:

@@ -14,10 +14,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base import limits
+from ..base import limits, memory
 from ..base.arrays import Ints
 from ..base.errors import LogitlabError
-from ..base.memory import release_unused
 from ..base.wording import counted, listing, suggest
 
 Mark = Literal["point", "comma"]
@@ -65,12 +64,13 @@ class Cells:
         batches = self.table.to_batches()
         starts = np.cumsum([0, *(batch.num_rows for batch in batches)])
         parts = np.split(rows, rows.searchsorted(starts[1:-1]))
-        taken = [batch.take(part - start) for batch, part, start in zip(batches, parts, starts)]
-        table = pa.Table.from_batches(taken, self.table.schema)
-        return replace(self, table=table, places=self.places[rows], positions=self.positions[rows])
+        taken = (batch.take(part - start) for batch, part, start in zip(batches, parts, starts))
+        table = pa.concat_tables(memory.kept_table(pa.table(batch)) for batch in taken)
+        places, positions = memory.kept(self.places[rows]), memory.kept(self.positions[rows])
+        return replace(self, table=table, places=places, positions=positions)
 
     def keep(self, rows: Any) -> "Cells":
-        """The rows in a slice or under a mask."""
+        """Of a chunk, the rows in a slice or under a mask."""
         table = self.table[rows] if isinstance(rows, slice) else self.table.filter(rows)
         return replace(self, table=table, places=self.places[rows], positions=self.positions[rows])
 
@@ -79,7 +79,7 @@ class Cells:
         with _forgetting:
             at = self.table.schema.get_field_index(name)
             self.table = self.table.set_column(at, name, pa.nulls(self.table.num_rows))
-        release_unused()
+        memory.release_unused()
 
 
 def cells_from_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
@@ -117,7 +117,8 @@ def name_columns(header: Sequence[str]) -> tuple[list[str], frozenset[str]]:
     """Tidy names, and which of them had to be made up."""
     if len(header) > limits.TABLE_COLUMNS:
         raise LogitlabError(f"The table has over {limits.TABLE_COLUMNS:,} columns, the limit.")
-    given = [unicodedata.normalize("NFC", " ".join(name.split())) for name in header]
+    words = (name.replace("\0", "").split() for name in header)  # Arrow ends a name at a NUL
+    given = [unicodedata.normalize("NFC", " ".join(parts)) for parts in words]
     names = [name or f"column_{position}" for position, name in enumerate(given, 1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise LogitlabError(

@@ -42,14 +42,13 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[Cells]:
         while block and (end is None or line < end):
             if end is not None:
                 block = "".join(itertools.islice(io.StringIO(block), end - line))
-            lines = block.count("\n")
-            table = _parse_quickly(block, lines, separator, layout)
+            table = _parse_quickly(block, separator, layout)
             if table is None:
                 table, places, lines = _parse_slowly(
                     block, stream, line, separator, layout, reading
                 )
             else:
-                places = np.arange(line, line + lines)
+                places = np.arange(line, line + (lines := table.num_rows))
             yield Cells(
                 table,
                 places,
@@ -168,13 +167,14 @@ def _parse_rows(lines: Iterable[str], line: int, separator: str, strict: bool) -
         ) from None
 
 
-def _parse_quickly(block: str, lines: int, separator: str, layout: Layout) -> pa.Table | None:
+def _parse_quickly(block: str, separator: str, layout: Layout) -> pa.Table | None:
     """Arrow's parser, trusted only where every line is exactly one row."""
     if separator == " " or ('"' in block and (f'{separator} "' in block or '\n "' in block)):
         return None
+    data = block.encode()
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(block.encode()),
+            pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=layout.names, block_size=len(block) // 2 + 65536),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in block),
             pyarrow.csv.ConvertOptions(
@@ -186,8 +186,12 @@ def _parse_quickly(block: str, lines: int, separator: str, layout: Layout) -> pa
         )
     except pa.ArrowInvalid:
         return None
+    lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))  # `count` is far slower
     if table.num_rows != lines or (table.columns[-1][-1].as_py() or "").endswith("\n"):
         return None
+    half = limits.CELL_CHARACTERS // 2
+    if all(data.find(b"\n", at, at + half) >= 0 for at in range(0, len(data), half)):
+        return table  # no line is long enough to hold a cell that is too long
     large = [column for column in table.columns if column.nbytes > limits.CELL_CHARACTERS]
     longest = max((pc.max(pc.binary_length(column)).as_py() or 0 for column in large), default=0)
     return table if longest <= limits.CELL_CHARACTERS else None

@@ -52,9 +52,8 @@ def read_column(cells: Cells, name: str, forced: Kind | None) -> tuple[Column, V
             return Column(name, "constant", "empty"), None
         if np.nanmin(values) < np.nanmax(values):
             return Column(name, kind, numbers.reason or reason), numbers
-        levels = pd.Categorical.from_codes(
-            0 - missing, [repr(float(np.nanmin(values))).removesuffix(".0")]
-        )
+        only = repr(float(np.nanmin(values))).removesuffix(".0")
+        levels = pd.Categorical.from_codes(np.where(missing, -1, 0), [only])
     elif kind == "category":
         levels, remark = read_levels(cells, name)
         if len(levels.categories) > 1:

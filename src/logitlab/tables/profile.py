@@ -66,9 +66,8 @@ def profile_of(cells: Cells, roles: Roles) -> Profile:
             findings.append(leak_sentence(leaks, target))
         strengths = _strengths(table)
     if features.shape[1]:
-        hashes = pd.util.hash_pandas_object(features, index=False).to_numpy() + labels.astype(
-            np.uint64
-        )
+        of_features = pd.util.hash_pandas_object(features, index=False).to_numpy()
+        hashes = of_features + labels.astype(np.uint64)
         if repeats := len(hashes) - len(pd.unique(hashes)):
             findings.append(f"Duplicate rows, in the columns that a model would use: {repeats:,}.")
         if twins := _near_duplicates(features):
@@ -115,14 +114,11 @@ def _near_duplicates(features: pd.DataFrame) -> list[str]:
     for start in range(0, unit.shape[1], 1_000):
         correlations = unit[:, start : start + 1_000].T @ unit
         for a, b in np.argwhere(np.triu(np.abs(correlations) >= _CORRELATED, start + 1))[:1_000]:
-            pairs.append(
-                f"{numbers.columns[start + a]} and {numbers.columns[b]} (r = "
-                f"{correlations[a, b]:.3f})"
-            )
+            first, second = numbers.columns[[start + a, b]]
+            pairs.append(f"{first} and {second} (r = {correlations[a, b]:.3f})")
     first_with: dict[bytes, str] = {}
     for name, column in sample.select_dtypes("category").items():
-        if (
-            twin := first_with.setdefault(pd.factorize(column.array.codes)[0].tobytes(), name)
-        ) != name:
+        groups = pd.factorize(column.array.codes)[0].tobytes()
+        if (twin := first_with.setdefault(groups, name)) != name:
             pairs.append(f"{twin} and {name} (the same groups)")
     return pairs

@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 
 from ..base import memory
-from ..base.arrays import Mask
 from ..base.errors import LogitlabError
 from .cells import Cells, Reading, cells_from_frame, empty_rows_note
 from .filler import blank_cells
@@ -54,16 +53,6 @@ def read_cells(source: Source, reading: Reading) -> Cells:
     notes = (*chunks[0].notes, *empty_rows_note(len(positions), positions[-1]))
     table = table.drop_columns(empty)
     return replace(chunks[0], table=table, places=places, positions=positions, notes=notes)
-
-
-def rows_of(cells: Cells, mask: Mask) -> Cells:
-    """`Cells.keep` for a whole table, a block at a time."""
-    tables, start = [], 0
-    for batch in cells.table.to_batches():
-        own, start = mask[start : start + batch.num_rows], start + batch.num_rows
-        tables.append(memory.kept_table(pa.table(batch.filter(own))))
-    places, positions = (memory.kept(part[mask]) for part in (cells.places, cells.positions))
-    return replace(cells, table=pa.concat_tables(tables), places=places, positions=positions)
 
 
 def _kept(cells: Cells) -> Cells:

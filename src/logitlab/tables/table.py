@@ -1,6 +1,5 @@
 """A labelled table with typed columns, ready to split."""
 
-import hashlib
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -14,26 +13,22 @@ import pyarrow as pa
 
 from ..base import memory
 from ..base.arrays import Floats, Ints, Mask
-from ..base.batching import thinned
 from ..base.errors import LogitlabError
 from ..base.observations import Observations
 from ..base.threads import in_threads
 from ..base.wording import counted, listing
-from .cells import Cells, as_text, find_columns, match_names
+from .cells import Cells, find_columns, match_names
 from .classes import order_classes
 from .columns import GROUPS_ROWS, READ_ANEW, Column
 from .dates import read_times
 from .derived import Derived
 from .enriching import Enriched, enrich
-from .labels import find_level, level_key, natural_order, read_levels
+from .hashes import hash_of, hashes_of_columns, in_sorted_order
+from .labels import find_level, read_levels
 from .numbers import Habits
-from .reader import rows_of
 from .repeats import Repeats, find_repeats, find_subjects, may_be_a_measurement
 from .roles import Roles, find_target, kept_levels, type_columns
 from .sampling import read_groups, read_observations, read_subgroups, rough_counts
-
-_HASHED_ROWS = 200
-_HASHED_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -74,7 +69,7 @@ def build_table(cells: Cells, roles: Roles, use_up: bool = False) -> Table:
 
     With `use_up`, nothing else needs the cells, and they are freed along the way.
     """
-    target, column_hashes = find_target(roles.target, cells.names), _column_hashes(cells)
+    target, column_hashes = find_target(roles.target, cells.names), hashes_of_columns(cells)
     labels, remark = read_levels(cells, target, is_target=True)
     _refuse_repeated_header(cells, target, labels)
     source_rows = memory.kept(np.flatnonzero(labels.codes >= 0))
@@ -84,7 +79,7 @@ def build_table(cells: Cells, roles: Roles, use_up: bool = False) -> Table:
     if len(source_rows) < len(labels):
         cases = rough_counts(cells, names["counts"]) if "counts" in names else 1
         left_out["without a label"] = int((cases * (labels.codes < 0)).sum())
-        cells = rows_of(cells, labels.codes >= 0)
+        cells = cells.take(source_rows)
     observations, has_say = read_observations(cells, names.get("counts"), names.get("weights"))
     labels = order_classes(labels[source_rows], target, roles.positive, observations)
 
@@ -104,7 +99,7 @@ def build_table(cells: Cells, roles: Roles, use_up: bool = False) -> Table:
     kept, gaps = _complete(features, has_say) if roles.missing == "drop" else (has_say, [])
     left_out["with a missing value"] = observations.take(has_say & ~kept).size
     if not kept.all():
-        features, cells = _features_in(features, kept), rows_of(cells, kept)
+        features, cells = _features_in(features, kept), cells.take(np.flatnonzero(kept))
         source_rows, numbers = memory.kept(source_rows[kept]), observations.rows[: kept.sum()]
         observations = replace(observations.take(kept), rows=numbers)
         labels = order_classes(labels[kept], target, roles.positive, observations)
@@ -118,12 +113,12 @@ def build_table(cells: Cells, roles: Roles, use_up: bool = False) -> Table:
     notes += [f"Dropped {counted(count, 'row')} {why}." for why, count in left_out.items()]
     notes += [f"Values were missing in {listing(gaps, 6)}."] if gaps else []
     of_rows = [groups, times, observations.counts, observations.sample_weights]
-    in_any_order = (_sorted(features[name].array) for name in features)
+    in_any_order = (in_sorted_order(features[name].array) for name in features)
     hashed = (
         ([labels, *in_any_order, *of_rows], b""),
         ([source_rows, labels.codes, *of_rows], "".join(column_hashes).encode()),
     )
-    values_hash, rows_hash = in_threads(lambda parts: _hash(*parts), hashed, len(labels))
+    values_hash, rows_hash = in_threads(lambda parts: hash_of(*parts), hashed, len(labels))
     return Table(
         features=features,
         habits=habits,
@@ -253,36 +248,3 @@ def _references(roles: Roles, names: Sequence[str], values: dict[str, Any]) -> d
         levels = list(values[name].categories)
         references[name] = levels[find_level(level, levels, f"dataset.reference.{name}")]
     return references
-
-
-def _column_hashes(cells: Cells) -> tuple[str, ...]:
-    """Of every column, so only of a sample of the rows: these tell sources apart."""
-    count = cells.table.num_rows
-    sample = cells.take(np.arange(0, count, thinned(count, _HASHED_ROWS).step)).table
-    columns = (c.cast(pa.int64()) if pa.types.is_timestamp(c.type) else c for c in sample.columns)
-    texts = (repr(as_text(column).to_pylist()).encode() for column in columns)
-    return tuple(hashlib.sha256(text).hexdigest()[:8] for text in texts)
-
-
-def _sorted(column: Any) -> Any:
-    """A file's own order of its levels is no part of its values."""
-    if not isinstance(column, pd.Categorical) or not column.ordered:
-        return column
-    return column.reorder_categories(
-        sorted(column.categories, key=lambda t: natural_order(level_key(t)))
-    )
-
-
-def _hash(columns: Sequence[object], start: bytes) -> str:
-    digest = hashlib.sha256(start)
-    for column in columns:
-        if isinstance(column, pd.Categorical):
-            digest.update(repr([level_key(level) for level in column.categories]).encode())
-            digest.update(column.codes.astype("<i4"))
-        elif column is not None:
-            whole = np.asarray(column)
-            for at in range(0, len(whole), _HASHED_AT_ONCE):  # within the cache
-                numbers = np.add(whole[at : at + _HASHED_AT_ONCE], 0.0, dtype="<f8")  # no -0
-                numbers[np.isnan(numbers)] = np.inf
-                digest.update(numbers.data)
-    return digest.hexdigest()

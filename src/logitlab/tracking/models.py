@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..base.files import write_files
 from ..base.types import CURVES
 from .records import REPORT_HTML, markdown, run_link
 from .store import patiently, quiet_mlflow
@@ -44,11 +45,9 @@ def save_model(folder: Path, model_json: bytes, identity: Any = None) -> str:
     with quiet_mlflow(), tempfile.TemporaryDirectory() as scratch:
         import mlflow.pyfunc
 
-        for name, source in {"__init__.py": b"", "tracking/__init__.py": b"", **sources}.items():
-            path = Path(scratch, package, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(source)
-        Path(scratch, "model.json").write_bytes(model_json)
+        code = {"__init__.py": b"", "tracking/__init__.py": b"", **sources}
+        write_files(Path(scratch, package), code)
+        write_files(Path(scratch), {"model.json": model_json})
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module=f"{package}.tracking.served",

@@ -1,6 +1,5 @@
 """The recorder's writes. A run becomes FINISHED only after all of it is stored."""
 
-import shutil
 import tempfile
 import time
 import uuid
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..base.errors import LogitlabError, describe
+from ..base.files import write_files
 from ..base.types import Files
 from ..base.wording import shorten
 from . import internals
@@ -19,13 +19,13 @@ from .models import log_model
 from .ownership import this_process
 from .reading import StoredRun
 from .records import CHECKPOINT, REPORT_HTML, Begun, Heading, Record
+from .rescue import rescue
 from .store import Store, patiently
 from .tags import DESCRIPTION, KIND, OWNER, USER
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-RESCUE_FOLDER = "logitlab-unsaved"
 _LONGEST_NAME, _LONGEST_TAG, _LONGEST_PARAM = 240, 8_000, 6_000  # that MLflow takes
 
 
@@ -76,7 +76,7 @@ def finish_run(
     except Exception as error:
         _mark_failed(store, run_id, error)
         files = heading.files | record.files
-        raise LogitlabError(f"{describe(error)} {_rescue({run_id: files})}".strip()) from None
+        raise LogitlabError(f"{describe(error)} {rescue({run_id: files})}".strip()) from None
 
 
 def add_runs(
@@ -114,7 +114,7 @@ def add_runs(
             _mark_failed(store, begun.run_id, error)
         rest = (run for at, run in enumerate(runs) if at not in stored)
         unsaved = {uuid.uuid4().hex: heading.files | record.files for heading, record, _ in rest}
-        raise LogitlabError(f"{describe(error)} {_rescue(unsaved)}".strip()) from None
+        raise LogitlabError(f"{describe(error)} {rescue(unsaved)}".strip()) from None
     return [stored[at] for at in range(len(runs))]
 
 
@@ -122,7 +122,7 @@ def _like(first: Any, store: Store, heading: Heading, record: Record) -> interna
     """This stores its files, so that the run is whole once it is in the database."""
     run_id, now = uuid.uuid4().hex, time.time()
     location = first.artifact_uri.replace(first.run_id, run_id)
-    _write(internals.folder_at(location), heading.files | record.files)
+    write_files(internals.folder_at(location), heading.files | record.files)
     started, ended = record.period or (now, now)
     return internals.WholeRun(
         run_id,
@@ -228,34 +228,11 @@ def _log(client: "MlflowClient", store: Store, begun: Begun, record: Record) -> 
 def _log_files(client: "MlflowClient", run_id: str, files: Files) -> None:
     if files:
         with tempfile.TemporaryDirectory() as folder:
-            _write(Path(folder), files)
+            write_files(Path(folder), files)
             client.log_artifacts(run_id, folder)
-
-
-def _write(folder: Path, files: Files) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
 
 
 def _mark_failed(store: Store, run_id: str, error: Exception) -> None:
     with suppress(LogitlabError), store.client() as client:
         client.set_terminated(run_id, "FAILED")
         client.set_tag(run_id, DESCRIPTION, f"Could not be stored: {describe(error)}")
-
-
-def _rescue(runs: dict[str, Files]) -> str:
-    """Keep trained models in the working folder or, if that is full, the temporary one."""
-    trained = {name: files for name, files in runs.items() if "model.json" in files}
-    for root in (Path.cwd(), Path(tempfile.gettempdir())) if trained else ():
-        folders = {name: root / RESCUE_FOLDER / name for name in trained}
-        try:
-            for name, files in trained.items():
-                _write(folders[name], files)
-        except OSError:
-            for folder in folders.values():
-                shutil.rmtree(folder, ignore_errors=True)
-            continue
-        place = next(iter(folders.values())) if len(folders) == 1 else root / RESCUE_FOLDER
-        return f"What was trained is kept in {place}"
-    return ""

@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from ...base.arrays import Floats
 from ...base.batching import grouped
+from ...base.threads import in_threads
 from ...model.terms.term import Term
 from .sample import Sample, Singles, row_losses
 
@@ -67,7 +68,7 @@ class Fit:
         weights = np.hstack([self.intercepts[:, None], *(c.weights for c in candidates)])
         for _ in range(rounds):
             self._linearise(weights)
-            grams = [self._gram(curvature) for curvature in self.curvatures]
+            grams = in_threads(self._gram, self.curvatures, self.residuals.size)
             targets = self.residuals @ self.design.T + [g @ w for g, w in zip(grams, weights)]
             self.ridges = ridges = np.zeros(len(self.design))
             for one in candidates:

@@ -17,6 +17,7 @@ from ..clustering import intraclass_correlation, mean_partners
 Singles = NDArray[np.float32]  # precise enough to choose by, and twice as fast
 _MOST_ROWS = 40_000
 _MOST_QUESTIONS = 8
+_MOST_ANSWERS = 160_000  # rows x questions
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,12 @@ def draw_sample(table: Table, rows: Ints) -> Sample:
     """Large classes are thinned first, which moves only the intercepts."""
     labels, count = table.labels[rows], len(table.classes)
     sizes = np.bincount(labels, minlength=count)
-    if len(rows) > _MOST_ROWS:
-        caps = np.arange(1, _MOST_ROWS)
-        cap = caps[np.searchsorted(sum(np.minimum(size, caps) for size in sizes), _MOST_ROWS) - 1]
+    asked = np.argsort(-sizes, kind="stable")[:_MOST_QUESTIONS] if count > 2 else np.array([1])
+    if len(rows) > (most := min(_MOST_ROWS, _MOST_ANSWERS // len(asked))):
+        caps = np.arange(1, most)
+        cap = caps[np.searchsorted(sum(np.minimum(size, caps) for size in sizes), most) - 1]
         kept = np.random.default_rng(0).random(len(rows)) * sizes[labels] < cap
         rows, labels = rows[kept], labels[kept]
-    asked = np.argsort(-sizes, kind="stable")[:_MOST_QUESTIONS] if count > 2 else np.array([1])
     outcomes = (labels == asked[:, None]).astype(np.float32)
     columns = {name: values[rows] for name, values in table.values.items()}
     worth, units = 1.0, labels.argsort(kind="stable").argsort()
