@@ -86,10 +86,12 @@ def _costs(costs: object, assessment: Assessment) -> str:
         return ""
     (spared, false_alarms), (missed, caught) = assessment.confusion
     alarm, miss = costs.false_positive, costs.false_negative
+    own = alarm * false_alarms + miss * missed
+    of_none, of_all = miss * (missed + caught), alarm * (spared + false_alarms)
+    doubt = ", so the model saves nothing here" if own >= min(of_none, of_all) else ""
     return (
-        f" The errors cost {amount(alarm * false_alarms + miss * missed)}, against "
-        f"{amount(miss * (missed + caught))} for flagging no row and "
-        f"{amount(alarm * (spared + false_alarms))} for flagging all."
+        f" The errors cost {amount(own)}, against {amount(of_none)} for flagging no row and "
+        f"{amount(of_all)} for flagging all{doubt}."
     )
 
 

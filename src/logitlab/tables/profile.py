@@ -58,7 +58,7 @@ def profile_of(cells: Cells, roles: Roles) -> Profile:
         columns, features, some = table.columns, table.features, table.observations
         labels, classes, target = table.labels, table.classes, table.target
         sizes = (
-            f"{name} {size:,} ({size / some.size:.1%})"
+            f"{name} ({counted(size, 'row')}, {size / some.size:.1%})"
             for name, size in zip(classes, some.count(labels))
         )
         heading += [*table.notes, f"Classes of {target}: {listing(sizes, 30, 90)}."]
