@@ -64,7 +64,12 @@ def test_a_threshold_leads_with_the_decision_and_marks_it_on_the_gains_chart():
 def test_large_costs_are_written_out():
     verdict = evaluate("dataset=pima", "threshold.false_negative=50000").results.verdict
     assert "against 2,700,000 for flagging no row" in verdict[0]
-    assert verdict[0].endswith("so the model saves nothing here.")  # one miss outweighs all else
+    assert "saves nothing" not in verdict[0]
+
+
+def test_a_decision_that_is_no_cheaper_than_having_no_model_says_so():
+    noise = ("dataset=churn_simulated", "dataset.columns=[age]", "threshold.false_positive=100")
+    assert evaluate(*noise).results.verdict[0].endswith("so the model saves nothing here.")
 
 
 def test_rare_events_lead_with_the_ranking_and_a_model_that_flags_nobody_says_so():
