@@ -322,3 +322,13 @@ def test_a_near_duplicate_has_the_coefficient_of_its_difference():
     table = terms_of(evaluate(*AUTO, data=frame))
     assert table.filter(like="end − ", axis=0).coefficient.item() == pytest.approx(1, abs=0.1)
     assert abs(table.coefficient["start"]) < 1e-4
+
+
+@pytest.mark.parametrize("sides", [["rural", "urban"], [0, 1], ["", "x"], ["a", "b", "c"]], ids=str)
+def test_a_pair_with_any_kind_of_side_is_stored_and_read_again(sides):
+    rng = np.random.default_rng(0)
+    x, side = rng.normal(size=3_000), rng.integers(0, len(sides), 3_000)
+    frame = pd.DataFrame({"x": x, "g": np.take(sides, side), "y": outcome(rng, x * (4 * side - 2))})
+    trained = evaluate("features=auto", data=frame)
+    assert {"g × x", "x × g"} & trained.model.effects.keys()
+    assert MODEL_JSON.read(trained.files["model.json"]) == trained.model

@@ -109,6 +109,5 @@ def test_a_table_whose_text_is_freed_as_it_is_typed_gives_the_same_run(monkeypat
     for more in (["features=auto"], ["split.time=age", "dataset.columns=[age,income]"]):
         usual = evaluate(*keys, *more)
         with monkeypatch.context() as patch:
-            patch.setattr("logitlab.data.sources._FREED_ROWS", 0)
             patch.setattr("logitlab.data.sources.MOST_CROSSED_ROWS", 0)
             assert evaluate(*keys, *more).results == usual.results

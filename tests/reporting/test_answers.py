@@ -18,8 +18,10 @@ from helpers import (
     evaluate,
     from_file,
     outcome,
+    predictor_for,
     real_file,
     scored_test_rows,
+    whole_terms_of,
 )
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -29,11 +31,14 @@ import logitlab
 from logitlab.base.observations import Observations
 from logitlab.base.wording import shorten_apart
 from logitlab.cli import explore
+from logitlab.evaluation.frozen import Labelling, evaluate_frozen
 from logitlab.model.odds import ratio_text
+from logitlab.model.predictor import Predictor
 from logitlab.reporting.printout import results_lines
 from logitlab.reporting.report import report_html
 from logitlab.reporting.run_charts import gains_chart
 from logitlab.tables.association import cramers_v
+from logitlab.tables.cells import Reading
 
 
 def text_of(page):
@@ -106,7 +111,7 @@ def test_a_study_leads_with_its_clearest_odds_ratios_for_readable_steps():
 
 def test_the_odds_ratio_plot_names_the_curved_terms_that_it_leaves_out():
     page = report_of(evaluate(STUDY, "features.curves=[lwt]", data=birthwt()))
-    assert "has no single odds ratio: lwt." in page
+    assert "No single odds ratio describes lwt, whose" in page
 
 
 @given(st.integers(-12, 12), st.booleans())
@@ -204,3 +209,89 @@ def test_explore_ranks_all_columns_gives_event_rates_and_says_what_it_leaves_out
     assert f"event rate rows city 1 {best.mean():.1%} {len(best)}" in page
     assert "3 rarer levels" in page and "not drawn: 12 weaker columns" in page
     assert all(f"noise{n} category" in page for n in range(70))
+
+
+def test_a_relation_follows_counts_and_sample_weights_and_sees_a_rare_tail_at_either_end():
+    rng = np.random.default_rng(0)
+    rows = np.arange(4_000)
+    downtime = np.where(rng.random(4_000) < 0.08, rng.random(4_000), 0)
+    labels, counts = outcome(rng, 6 * (downtime > 0) - 3), rng.integers(1, 9, 4_000)
+    for values in (downtime, 100 - downtime):
+        assert cramers_v(values, labels, Observations(rows)) > 0.6
+    values, repeated = rng.normal(size=4_000) + counts * labels, rows.repeat(counts)
+    assert cramers_v(values, labels, Observations(rows, counts)) == pytest.approx(
+        cramers_v(values[repeated], labels[repeated], Observations(np.arange(len(repeated))))
+    )
+    weighted = Observations(rows, sample_weights=rng.lognormal(0, 2.5, 4_000))
+    assert np.median([cramers_v(rng.random(4_000), labels, weighted) for _ in range(9)]) < 0.05
+
+
+def test_explore_takes_values_that_print_alike_and_a_column_with_none_left(capsys):
+    frame = customers().assign(dose=[0.1 + 0.2, 0.3, 0.5] * 100, w=[0] * 20 + [1] * 280)
+    frame.assign(early=frame.spend[:20]).to_csv("t.csv", index=False)
+    explore.run(["t.csv", "--target", "y", "dataset.weights=w"])
+    assert re.search(r"early +number .* no value", capsys.readouterr().out)
+
+
+def test_among_thousands_of_rare_levels_the_clearest_ratio_is_still_named():
+    rng = np.random.default_rng(0)
+    shop, x = rng.integers(0, 1_200, 20_000), rng.normal(size=20_000)
+    labels = outcome(rng, 0.25 * x + rng.normal(size=1_200)[shop])
+    frame = pd.DataFrame({"x": x, "shop": [f"s{n}" for n in shop], "y": labels})
+    verdict = evaluate(STUDY, "model.l2=1e-5", data=frame).results.verdict
+    assert " for x per 1; " in verdict[0].partition("shop")[0]
+    assert "These are the clearest 3 of many more." in verdict
+
+
+def test_a_column_that_cannot_change_alone_has_no_marginal_effect():
+    rng = np.random.default_rng(0)
+    kg = rng.normal(80, 15, 2_000).round(1)
+    frame = pd.DataFrame({"kg": kg, "lb": (2.20462 * kg).round(1), "y": outcome(rng, kg / 10 - 8)})
+    assert set(evaluate(data=frame).results.terms["marginal_effect"]) == {None}
+
+
+def test_names_and_values_that_look_alike_keep_their_own_odds_ratios():
+    frame = birthwt().rename(columns={"age": "intercept"})
+    frame["ui"] += 20230101.5
+    trained = evaluate(STUDY, data=frame)
+    lines = results_lines(trained.results, trained.model)
+    own = [line for line in lines if line.startswith("  intercept")][:2]
+    assert ["per 1" in line for line in own] == [False, True]
+    assert any(line.endswith("20230102.5 against 20230101.5") for line in lines)
+
+
+@pytest.mark.parametrize("split", ["split.test=0.5", "experiment=auto"])
+def test_a_model_of_noise_says_that_it_cannot_be_told_from_guessing(split):
+    frame = customers(600).assign(y=np.random.default_rng(1).integers(0, 2, 600))
+    assert "cannot be told from guessing" in " ".join(evaluate(split, data=frame).results.verdict)
+    assert "cannot be told" not in " ".join(evaluate(split, data=customers(600)).results.verdict)
+
+
+def test_swapped_labels_are_worse_than_guessing_and_no_fault_of_calibration():
+    swapped = customers(seed=1).replace({"y": {"yes": "no", "no": "yes"}})
+    found = evaluate_frozen(predictor_for(data=customers()), swapped, Reading(), Labelling())
+    said = " ".join(found.verdict)
+    assert "worse than guessing" in said and "too extreme" not in said
+
+
+def test_a_timid_model_of_many_classes_is_called_unsure():
+    assert "too unsure" in " ".join(evaluate("dataset=iris", "model.l2=1").results.verdict)
+
+
+def test_separation_of_one_class_leaves_the_others_coefficient_finite():
+    penguins = from_file(real_file("penguins.csv"), "species")
+    trained = evaluate(STUDY, *penguins, "dataset.columns=[flipper_length_mm,island]")
+    table = pd.DataFrame(trained.results.coefficients.table).set_index(["class", "term"])
+    row = table.loc["Chinstrap", "flipper_length_mm"]
+    # By statsmodels on the rows from Dream, the only island with Chinstraps.
+    assert (row.note, row.odds_ratio) == ("", pytest.approx(1.1398, abs=1e-4))
+    assert (row.odds_ratio_low, row.odds_ratio_high) == pytest.approx((1.07, 1.21), abs=0.01)
+    assert table.note["Chinstrap", "island=Dream"] == "separation"
+
+
+def test_a_curves_marginal_effect_is_what_one_step_does_to_the_predictions():
+    frame = customers(2_000).dropna()
+    trained = evaluate("features=auto", "split.val=0", "split.test=0", data=frame)
+    risks = Predictor(trained.model).predict_proba
+    change = (risks(frame.assign(spend=frame.spend + 1_000)) - risks(frame))[:, 1].mean()
+    assert 1_000 * whole_terms_of(trained).marginal_effect["spend"] == pytest.approx(change)

@@ -234,3 +234,16 @@ def test_a_shared_server(monkeypatch):
         gate.closed_until = time.monotonic() + 60
         with pytest.raises(LogitlabError, match="does not answer"):
             logitlab.train()
+
+
+def test_trials_that_the_database_refuses_are_rescued_and_leave_no_files_in_the_store(store):
+    with closing(sqlite3.connect("mlflow.db")) as database:
+        database.execute(
+            "CREATE TRIGGER refuse BEFORE INSERT ON runs WHEN NEW.name = 'l2=3' "
+            "BEGIN SELECT RAISE(ABORT, 'no room'); END"
+        )
+    with pytest.raises(logitlab.LogitlabError, match="no room.*is kept in"), pytest.warns():
+        logitlab.train("model.l2=1,2,3", "trainer.max_epochs=2", multirun=True)
+    assert len(list(Path("logitlab-unsaved").rglob("model.json"))) == 2
+    known = {run.info.run_id for run in stored_runs()}
+    assert {folder.name for folder in Path("mlartifacts").iterdir()} == known

@@ -79,6 +79,13 @@ class Observations:
             return self.mass
         return self.mass / np.sqrt(self.counts)  # a row's repeats are each a unit of their own
 
+    @property
+    def effective_size(self) -> float:
+        """Of a sample of equal weights that tells as much, by Kish's rule."""
+        if self.sample_weights is None or self.unit_mass is None:
+            return self.size
+        return self.size**2 / float(self.unit_mass @ self.unit_mass)
+
     def mean(self, values: Any) -> Any:
         """Along the last axis."""
         return values.mean(axis=-1) if self.mass is None else values @ self.mass / self.size

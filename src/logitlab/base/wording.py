@@ -8,9 +8,9 @@ from .batching import grouped
 
 
 def listing(names: Iterable[object], most: int = 12, width: int = 60) -> str:
-    texts = [shorten(str(name), width) for name in names]
+    texts = list(map(str, names))
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    return ", ".join(shorten_apart(texts[:most], width)) + rest
 
 
 def shorten(text: str, most: int) -> str:

@@ -26,7 +26,6 @@ from ..tables.table import Table, build_table
 from .bundled import bundled_source
 
 T = TypeVar("T", "Origin", Reading, Roles)
-_FREED_ROWS = 2 * MOST_CROSSED_ROWS
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Tables:
             has_function = self.frame is None and sharing[0].dataset.target_
             cells = load_cells(origin, reading, _call(sharing[0]) if has_function else self.frame)
             for config in sharing:
-                use_up = config is sharing[-1] and cells.table.num_rows > _FREED_ROWS
+                use_up = config is sharing[-1] and not _may_be_crossed(cells)
                 table = build_table(cells, settings_for(Roles, config), use_up)
                 self.loaded[_table_key(config)] = _unless_cross_table(cells, table, config)
             del cells
@@ -99,10 +98,14 @@ class Tables:
         return self.loaded[key]
 
 
+def _may_be_crossed(cells: Cells) -> bool:
+    return len(cells.places) <= MOST_CROSSED_ROWS
+
+
 def _unless_cross_table(cells: Cells, table: Table, config: Config) -> Table:
     """Without its counts, a cross-table gives a fit that looks right and is not."""
     dataset = config.dataset
-    if dataset.counts or len(table.labels) > MOST_CROSSED_ROWS:
+    if dataset.counts or not _may_be_crossed(cells):
         return table
     fitted = match_names([*dataset.numeric, *dataset.categorical], cells.names).values()
     if len(table.labels) < cells.table.num_rows:

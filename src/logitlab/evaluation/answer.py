@@ -1,12 +1,15 @@
 """What a run was for, and its answer in plain words."""
 
+import math
 from collections.abc import Iterator
+from statistics import fmean
 
+from ..base.types import Columns, records
 from ..base.wording import amount, counted, listing
 from ..config.schema import Config, Costs
 from ..model.fitted import Model
-from .odds_ratios import bent_columns, clearest, odds_ratios
-from .results import Assessment, Coefficients, Purpose
+from .odds_ratios import clearest, left_out, odds_ratios
+from .results import APPROXIMATE, Assessment, Coefficients, Purpose
 
 _RARE = 0.2  # of the rows; with fewer events, accuracy hardly tells a model from a guess
 _NAMED_RATIOS = 3
@@ -34,40 +37,66 @@ def score_sentences(
     purpose: Purpose, model: Model, assessment: Assessment, rule: object = None
 ) -> Iterator[str]:
     """`rule` is the setting `threshold`."""
+    flags_nobody = model.threshold is not None and not assessment.flagged
     if purpose == "decision":
-        yield _decision(model, assessment) + _costs(rule, assessment)
+        opening = _nobody(model, rule) if flags_nobody else _decision(model, assessment)
+        yield opening + _costs(rule, assessment)
     elif purpose == "ranking":
         yield _ranking(model, assessment)
     elif purpose == "accuracy":
         yield _accuracy(model, assessment)
     if purpose != "accuracy":
         yield _auc(assessment, f" on the {assessment.rows} rows")
-    if model.threshold is not None and not assessment.flagged and purpose != "odds ratios":
-        remedy = "a higher threshold.false_negative" if isinstance(rule, Costs) else "threshold=f1"
-        yield (
-            f"The model flags no row, since none is likely enough to have {model.outcome()}. To "
-            f"flag some, train with {remedy}, or with a lower threshold as a number."
-        )
+    if flags_nobody and purpose in ("ranking", "accuracy"):
+        yield _nobody(model, rule)
+    yield from _doubts(assessment)
 
 
-def odds_sentences(model: Model, coefficients: Coefficients) -> Iterator[str]:
-    ratios, is_binary = clearest(odds_ratios(model, coefficients.table)), len(model.classes) == 2
-    against = f"a class against {model.target} = {coefficients.table['against'][0]}"
-    whose, named = model.outcome() if is_binary else against, ratios[:_NAMED_RATIOS]
-    of_class = "" if is_binary else "of {} "
-    phrases = [f"{r.text} {of_class.format(r.label)}for {r.name} {r.comparison}" for r in named]
+def odds_sentences(model: Model, coefficients: Coefficients, terms: Columns) -> Iterator[str]:
+    ratios = odds_ratios(model, coefficients)
+    ranked = clearest(ratios)
+    whose = model.outcome()
+    if len(model.classes) > 2:
+        whose = f"each class against {model.target} = {coefficients.table['against'][0]}"
+    phrases = [f"{r.text} for {r.name} {r.comparison}" for r in ranked[:_NAMED_RATIOS]]
+    kind = "adjusted odds ratio" if len(model.encoder.inputs) > 1 else "odds ratio"
+    bounded = [ratio.limits for ratio in ranked if ratio.limits]
+    is_null = all(low <= 0 <= high for low, high in bounded)
+    telling = [
+        row["term"] for row in records(terms) if (p := row["p_value"]) is not None and p < 0.05
+    ]
+    if telling and is_null:  # then the finding is in a curve, a pair or a category as a whole
+        yield f"Tested as whole terms, these have p < 0.05: {listing(telling, 6)}."
     if phrases:
-        yield f"The adjusted odds ratio of {whose} is {'; '.join(phrases)}."
+        yield f"The {kind} of {whose} is {'; '.join(phrases)}."
     else:
-        yield f"No column has a single, finite odds ratio of {whose}."
-    if bounded := [ratio.limits for ratio in ratios if ratio.limits]:
-        is_null = all(low <= 0 <= high for low, high in bounded)
-        remark = ", which all include 1" if is_null else ""
-        yield f"In brackets are 95% confidence intervals{remark}."
-    if ratios != named:
-        yield f"These are the clearest {len(named)} of {len(ratios):,}."
-    if bent := bent_columns(model):
-        yield f"The effect of {listing(bent, 6)} bends or interacts, and has no single ratio."
+        yield f"No column has a single, finite odds ratio of {whose} other than 1."
+    if bounded:
+        rough = "approximate " if APPROXIMATE in coefficients.table["interval"] else ""
+        remark = " None excludes 1." if is_null else ""
+        yield f"In brackets are {rough}95% confidence intervals.{remark}"
+    yield from left_out(len(phrases), ratios, model, coefficients)
+
+
+def _nobody(model: Model, rule: object) -> str:
+    remedy = "a higher threshold.false_negative" if isinstance(rule, Costs) else "threshold=f1"
+    return (
+        f"The model flags no row, since none is likely enough to have {model.outcome()}. To flag "
+        f"some, train with {remedy}, or with a lower threshold as a number."
+    )
+
+
+def _doubts(assessment: Assessment) -> Iterator[str]:
+    """Rows without an interval are held against the spread of an AUC that is pure chance."""
+    if (auc := assessment.scores.get("roc_auc")) is None or assessment.rows == "training":
+        return
+    sizes = [size for size in assessment.by_class["rows"] if size]
+    noise = 1.96 * math.sqrt(fmean((sum(sizes) + 1) / (12 * n * (sum(sizes) - n)) for n in sizes))
+    low, high = assessment.intervals.get("roc_auc", (auc - noise, auc + noise))
+    if high < 0.5:
+        yield "The model ranks rows worse than guessing would. Check that no labels are swapped."
+    elif low <= 0.5:
+        yield "The model cannot be told from guessing, whose ROC AUC is 0.5."
 
 
 def _decision(model: Model, assessment: Assessment) -> str:
@@ -76,8 +105,8 @@ def _decision(model: Model, assessment: Assessment) -> str:
     if not missed + caught:
         return f"{opening}, of which none has {model.outcome()}."
     return (
-        f"{opening} to reach {caught / (missed + caught):.0%} of those with {model.outcome()} "
-        f"({caught:,} of {missed + caught:,})."
+        f"{opening} to reach {_percent(caught / (missed + caught))} of those with "
+        f"{model.outcome()} ({caught:,} of {missed + caught:,})."
     )
 
 
@@ -102,8 +131,8 @@ def _ranking(model: Model, assessment: Assessment) -> str:
     rate = f"{share:.1%}" if share >= 0.001 else f"{share:.3%}"
     return (
         f"The {top:.0%} of {_rows(assessment)} that rank highest hold "
-        f"{lift['share_of_events_so_far'][deciles - 1]:.0%} of those with {model.outcome()}, "
-        f"which are {rate} of all."
+        f"{_percent(lift['share_of_events_so_far'][deciles - 1])} of those with "
+        f"{model.outcome()}. Such rows are {rate} of all."
     )
 
 
@@ -125,6 +154,12 @@ def _with_interval(assessment: Assessment, score: str, style: str) -> str:
     bounds = assessment.intervals.get(score)
     within = f" (95% interval {bounds[0]:{style}} to {bounds[1]:{style}})" if bounds else ""
     return f"{assessment.scores[score]:{style}}{within}"
+
+
+def _percent(share: float) -> str:
+    """Only all is 100%, and only none 0%."""
+    text = f"{share:.0%}"
+    return {"0%": "under 1%", "100%": "over 99%"}.get(text, text) if 0 < share < 1 else text
 
 
 def _rows(assessment: Assessment) -> str:

@@ -1,5 +1,7 @@
 """The coefficient table, with only the statistics that the fit justifies."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,9 +13,16 @@ from ..model.fitted import Model
 from ..model.terms.term import Coefficient
 from ..training.values import MOST_FILLED, Inference
 from .marginal import Effects
-from .results import Coefficients, Training
+from .results import (
+    APPROXIMATE,
+    REDUNDANT,
+    REFERENCE_LEVEL,
+    REPORTED_TERMS,
+    SEPARATION,
+    Coefficients,
+    Training,
+)
 
-REPORTED_TERMS = 1_000
 FEWEST_GROUPS, ENOUGH_GROUPS = 10, 40
 _SLACK = 0.25  # standard errors by which a coefficient may miss its value at the optimum
 
@@ -40,16 +49,17 @@ def coefficients_of(
     std_errors = inference.errors if exact and inference.errors is not None else blank
     spreads = np.array([term.spread or np.nan for term in terms])
 
-    remarks = ["reference level" if term.is_reference else "" for term in terms]
+    remarks = [REFERENCE_LEVEL if term.is_reference else "" for term in terms]
     curved = {term.name for term in model.encoder.terms if term.bends and term.only_drawn}
     for at in (at for at, term in enumerate(terms) if term.name in curved):
         remarks[at] = "the straight part of a curve"
     for term in inference.in_one_group:
         remarks[term] = "rests on one group"
     for term in inference.redundant:
-        remarks[term] = "redundant"
-    for term in () if inference.separated is None else inference.separated:
-        remarks[term] = "separation"
+        remarks[term] = REDUNDANT
+    notes = [list(remarks) for _ in others]
+    for output, term in _separated(inference):
+        notes[output][term] = SEPARATION
     with np.errstate(over="ignore"):
         numbers = {
             "coefficient": values,
@@ -63,12 +73,12 @@ def coefficients_of(
             "odds_ratio_high": np.exp(high),
             "odds_ratio_per_sd": np.exp(values * spreads),
         }
-    kind = interval_kind(inference, problem) if exact else "approximate"
+    kind = interval_kind(inference, problem) if exact else APPROXIMATE
     changes = [
         None
-        if remark in ("redundant", "separation")
+        if remark in (REDUNDANT, SEPARATION)
         else _marginal_effect(effects.get(term.column, {}), term)
-        for term, remark in zip(terms, remarks)
+        for term, remark in zip(terms, notes[0])
     ]
     table: Columns = {
         "term": [term.name for term in terms] * len(others),
@@ -79,7 +89,7 @@ def coefficients_of(
         "column": [term.column for term in terms] * len(others),
         "level": [term.level for term in terms] * len(others),
         "blank_becomes": [term.fill for term in terms] * len(others),
-        "note": remarks * len(others),
+        "note": [note for of_class in notes for note in of_class],
         "marginal_effect": changes * len(others),
     }
     statistics = {}
@@ -88,6 +98,13 @@ def coefficients_of(
         loss = training.curves["train/loss"][training.epoch - 1] if has_optimum else None
         statistics = _fit_statistics(loss, problem, len(redundancy.kept) * len(others))
     return Coefficients(table, refusal or _meaning(config, problem, inference), statistics)
+
+
+def _separated(inference: Inference) -> list[tuple[int, int]]:
+    """By class and term. A term may run away for one class, and be finite for another."""
+    terms, errors = () if inference.separated is None else inference.separated, inference.errors
+    cells = itertools.product(range(len(inference.values)), terms)
+    return [cell for cell in cells if errors is None or np.isnan(errors[cell])]
 
 
 def _marginal_effect(by_level: dict[str, float], row: Coefficient) -> float | None:
@@ -183,12 +200,15 @@ def _fit_statistics(loss: float | None, problem: Problem, parameters: int) -> di
 
 
 def strongest(table: Columns) -> Columns:
-    """As many rows as a report can show."""
+    """As many rows as a report can show: the clearest, or without intervals the largest."""
     if len(table["term"]) <= REPORTED_TERMS:
         return table
-    ratios = [
-        per_sd or ratio or 1
-        for per_sd, ratio in zip(table["odds_ratio_per_sd"], table["odds_ratio"])
-    ]
-    kept = np.sort(np.argsort(-np.abs(np.log(ratios)))[:REPORTED_TERMS]).tolist()
+    value, low, high, per_sd = (
+        np.array(table[name], float)
+        for name in ("coefficient", "ci_low", "ci_high", "odds_ratio_per_sd")
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        size = np.where(np.isnan(per_sd), value, np.log(per_sd))
+        merit = size if np.isnan(low).all() else value / (high - low)
+    kept = np.sort(np.argsort(-np.abs(merit))[:REPORTED_TERMS]).tolist()
     return {name: [values[row] for row in kept] for name, values in table.items()}

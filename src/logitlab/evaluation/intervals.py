@@ -35,9 +35,7 @@ def margin(influence: Floats, some: Observations) -> tuple[float, float]:
 
 def _worth(some: Observations) -> float:
     """The least that an observation may tell, as a share of an independent one of equal weight."""
-    if some.groups is not None or some.unit_mass is None:
-        return some.units / some.size
-    return some.size / float(some.unit_mass @ some.unit_mass)  # Kish's rule
+    return (some.effective_size if some.groups is None else some.units) / some.size
 
 
 def interval(estimate: Estimate, some: Observations) -> tuple[float, float] | None:

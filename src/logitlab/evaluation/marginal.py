@@ -27,9 +27,13 @@ def marginal_effects(model: Model, problem: Problem) -> Effects:
     slopes = expit(log_odds) * expit(-log_odds)
     found = {}
     for column, term in model.encoder.inputs.items():
+        if not all(model.effects[name].axes for name in model.encoder.readers[column]):
+            continue  # it has a near-duplicate, without which it cannot change
         grid, values = term.grid(model.training.distributions.get(column)), probes.columns[column]
         contribution = _contribution(model, column, problem)
-        if not grid.labels:
+        if not grid.labels and any(own.knots for own in model.effects[column].encoder.terms):
+            found[column] = _rate_over_a_step(term, values, contribution, log_odds, some)
+        elif not grid.labels:
             found[column] = _derivative(term, values, contribution, slopes, some)
         elif grid.values is not None:
             rest = log_odds - contribution(values)
@@ -68,6 +72,21 @@ def _derivative(
     with np.errstate(invalid="ignore"):
         rates = np.nan_to_num((contribution(above) - contribution(below)) / (above - below))
     return {"": float(some.mean(slopes * rates) / some.mean(known))}
+
+
+def _rate_over_a_step(
+    term: Input,
+    values: Floats,
+    contribution: Callable[[Any], Floats],
+    log_odds: Floats,
+    some: Observations,
+) -> dict[str, float]:
+    """Per unit. One short, steep piece of a curve would rule the mean of its derivative."""
+    known, step = ~term.is_missing({term.column: values}), term.coefficients()[0].step
+    if not known.any():
+        return {}
+    moved = log_odds - contribution(values) + contribution(np.where(known, values + step, values))
+    return {"": float(some.mean(expit(moved) - expit(log_odds)) / some.mean(known) / step)}
 
 
 def _changes(

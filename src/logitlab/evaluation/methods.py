@@ -37,7 +37,7 @@ def _data(model: Model, problem: Problem) -> Iterator[str]:
     facts, train = problem.facts, problem.final.train
     sizes = train.observations.count(train.labels)
     reference = model.classes[problem.reference_class]
-    rows, columns = counted(train.observations.size, "row"), listing(model.sources, 40)
+    rows, columns = counted(train.observations.size, "row"), listing(model.sources, 40, 200)
     if len(model.classes) == 2:
         yield (
             f"We fitted a logistic regression of {model.target} ({model.classes[1]} against "

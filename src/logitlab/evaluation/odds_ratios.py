@@ -1,28 +1,28 @@
 """The coefficient table as it is shown: each odds ratio for a readable step."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from ..base.types import Columns, records
+from ..base.types import Tree, records
+from ..base.wording import listing
 from ..model.fitted import Model
 from ..model.odds import ratio_text, readable_step
 from ..model.terms.term import Coefficient
-
-_WITHOUT_A_VALUE = ("redundant", "separation")  # notes
+from .results import REDUNDANT, REFERENCE_LEVEL, SEPARATION, Coefficients
 
 
 @dataclass(frozen=True)
 class OddsRatio:
-    name: str
-    label: str  # the class whose odds these are
-    comparison: str  # such as "per 10" or "against No"
-    log_odds: float | None  # None for the intercept, and where the data gives no value
-    limits: tuple[float, float] | None
-    stands_alone: bool  # its column is in no curve and no pair, so this is all that it does
+    name: str  # with its class, if there are more than two
     coefficient: float | None  # per unit, as is its error
     std_error: float | None
     p_value: float | None
     note: str
+    # The intercept has none of these, nor has a coefficient to which the data gives no value.
+    comparison: str = ""  # such as "per 10" or "against No"
+    log_odds: float | None = None
+    limits: tuple[float, float] | None = None
+    stands_alone: bool = False  # this is all that its column does
 
     @property
     def text(self) -> str:
@@ -35,46 +35,55 @@ class OddsRatio:
         return abs(self.log_odds or 0) / (width or 1)
 
 
-def odds_ratios(model: Model, table: Columns) -> list[OddsRatio]:
-    """The rows of `table`, but for reference levels and what only a picture describes."""
-    terms = model.encoder.terms
-    drawn = {term.name for term in terms if term.only_drawn}
-    bent = set(bent_columns(model))
-    rows = {
-        row.name: row for term in terms if term.name not in drawn for row in term.coefficients()
-    }
+def odds_ratios(model: Model, coefficients: Coefficients) -> list[OddsRatio]:
+    """The table's rows, but for reference levels and what only a picture describes."""
+    drawn = {term.name for term in model.encoder.terms if term.only_drawn}
+    listed = (term for term in model.encoder.terms if term.name not in drawn)
+    rows = {(row.column, row.name): row for term in listed for row in term.coefficients()}
+    alone = model.encoder.inputs.keys() - _bent_columns(model)
     found = []
-    for record in records(table):
-        if record["column"] in drawn or record["note"] == "reference level":
+    for record in records(coefficients.table):
+        if record["column"] in drawn or record["note"] == REFERENCE_LEVEL:
             continue
-        row, value = rows.get(record["term"], Coefficient("", (), {})), record["coefficient"]
-        has_ratio = row.name and value is not None and record["note"] not in _WITHOUT_A_VALUE
-        step, comparison = readable_step(row, value if has_ratio else 0)
-        ends = record["ci_low"], record["ci_high"]
-        found.append(
-            OddsRatio(
-                name=record["term"],
-                label=record["class"],
-                comparison=comparison,
-                log_odds=step * value if has_ratio else None,
-                limits=None if None in ends else (step * ends[0], step * ends[1]),
-                stands_alone=row.column in model.encoder.inputs and row.column not in bent,
-                coefficient=value,
-                std_error=record["std_error"],
-                p_value=record["p_value"],
-                note=record["note"],
-            )
-        )
+        name = record["term"] if len(model.classes) == 2 else "{class}: {term}".format(**record)
+        figures = record["coefficient"], record["std_error"], record["p_value"]
+        ratio = OddsRatio(name, *figures, record["note"])
+        row = rows.get((record["column"], record["term"]))
+        if row and ratio.coefficient is not None and ratio.note not in (REDUNDANT, SEPARATION):
+            ratio = replace(_for_a_step(ratio, row, record), stands_alone=row.column in alone)
+        found.append(ratio)
     return found
 
 
-def bent_columns(model: Model) -> list[str]:
-    """Those in a curve or a pair, which have no single odds ratio."""
-    terms = (term for term in model.encoder.terms if term.bends)
-    return list(dict.fromkeys(part.column for term in terms for part in term.inputs))
+def _for_a_step(ratio: OddsRatio, row: Coefficient, record: Tree) -> OddsRatio:
+    value, low, high = record["coefficient"], record["ci_low"], record["ci_high"]
+    step, comparison = readable_step(row, value)
+    limits = None if None in (low, high) else (step * low, step * high)
+    return replace(ratio, comparison=comparison, log_odds=step * value, limits=limits)
 
 
 def clearest(ratios: Sequence[OddsRatio]) -> list[OddsRatio]:
     """Those that stand alone and are not 1, the clearest first."""
     alone = (ratio for ratio in ratios if ratio.stands_alone and ratio.log_odds)
     return sorted(alone, key=lambda ratio: (ratio.limits is None, -ratio.clarity))
+
+
+def left_out(
+    shown: int, ratios: Sequence[OddsRatio], model: Model, coefficients: Coefficients
+) -> Iterator[str]:
+    """What to say, if only so many of the clearest are shown."""
+    if shown < (count := len(clearest(ratios))):
+        total = "many more" if coefficients.is_cut else f"{count:,}"
+        yield f"These are the clearest {shown} of {total}."
+    if bent := _bent_columns(model):
+        yield (
+            f"No single odds ratio describes {listing(bent, 20)}, whose effect bends or depends "
+            "on another column."
+        )
+    if separated := [ratio.name for ratio in ratios if ratio.note == SEPARATION]:
+        yield f"Separation leaves no finite value for {listing(separated, 6)}."
+
+
+def _bent_columns(model: Model) -> list[str]:
+    terms = (term for term in model.encoder.terms if term.bends)
+    return list(dict.fromkeys(part.column for term in terms for part in term.inputs))

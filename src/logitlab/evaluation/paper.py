@@ -9,10 +9,10 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.observations import Ranked
 from ..base.types import Columns, Tree
-from ..base.wording import amount
 from ..data.problem import Problem
 from ..model.encoder import Encoder
 from ..model.fitted import Effect, Model, fitted_terms
+from ..model.odds import readable_step
 from ..model.terms.term import Coefficient, Grid, Input
 from ..training.values import Inference
 from .terms import modes_of
@@ -54,6 +54,7 @@ class _Term:
         self.model, self.name, self.output = model, name, output
         self.train, self.probes = problem.final.train, problem.probes
         self.is_event, self.tests = self.train.labels == label, inference.tests
+        self.adjusted = inference
         self.fits = {"crude": inference.crude.get(name), "adjusted": inference}
         self.terms = model.effects[name].encoder.terms
 
@@ -67,8 +68,9 @@ class _Term:
         if self.name not in encoder.inputs:
             yield whole
             for row in own:
-                per = "" if row.step == 1 else f", per {amount(row.step)}"
-                yield {"level": row.name + per} | self._ratios(row)
+                yield {
+                    "level": ", ".join(filter(None, [row.name, self._step(row)[1]]))
+                } | self._ratios(row)
             return
         line = encoder.inputs[self.name]
         grid, rest = line.grid(None), own[len(line.coefficients()) :]
@@ -79,7 +81,7 @@ class _Term:
             yield whole | self._counts() | {"note": CURVED}
             yield from self._quartiles()
         else:
-            named = {"term": f"{self.name}, per {amount(own[0].step)}"}
+            named = {"term": f"{self.name}, {self._step(own[0])[1]}"}
             yield self._ratios(own[0]) | self._counts() | whole | named
         yield from ({"level": row.level} | self._ratios(row) for row in rest)
 
@@ -98,14 +100,21 @@ class _Term:
         others, events = self.train.observations.count(among * (1 + self.is_event), 3)[1:].tolist()
         return {"rows": others + events, "events": events}
 
+    def _place(self, row: Coefficient, fit: Inference) -> tuple[int, int]:
+        return self.output, [own.product for own in fit.coefficients.rows].index(row.product)
+
+    def _step(self, row: Coefficient) -> tuple[float, str]:
+        return readable_step(row, self.adjusted.values[self._place(row, self.adjusted)])
+
     def _ratios(self, row: Coefficient) -> Tree:
         record: Tree = {}
+        step = self._step(row)[0]
         for title, fit in self.fits.items():
             if fit is None:
                 continue
-            at = self.output, [own.product for own in fit.coefficients.rows].index(row.product)
+            at = self._place(row, fit)
             low, high, p_values = fit.limits(fit.values)
-            record |= _odds(title, row.step * np.array([fit.values[at], low[at], high[at]]))
+            record |= _odds(title, step * np.array([fit.values[at], low[at], high[at]]))
             record["p_value"] = None if math.isnan(p_values[at]) else float(p_values[at])
         return record
 

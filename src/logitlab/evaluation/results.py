@@ -29,6 +29,9 @@ SCORE_NAMES = {
     "calibration_slope": "calibration slope",
 }
 UNSEEN_ROWS = ("test", "new")  # that had no say in any choice, and so get every interval
+REPORTED_TERMS = 1_000  # rows of the coefficient table that the results hold
+REFERENCE_LEVEL, REDUNDANT, SEPARATION = "reference level", "redundant", "separation"  # its notes
+APPROXIMATE = "approximate"  # a kind of its intervals
 PER_UNIT = "per unit"  # the `change` of a number in terms.csv
 TOO_FEW = "too few events or errors"  # for an interval
 LOWER_IS_BETTER = ("log_loss", "brier")
@@ -81,6 +84,10 @@ class Coefficients:
     table: Columns
     note: str  # what the intervals mean, or why there are none
     statistics: dict[str, float]
+
+    @property
+    def is_cut(self) -> bool:
+        return len(self.table["term"]) == REPORTED_TERMS
 
     @property
     def is_tested(self) -> bool:

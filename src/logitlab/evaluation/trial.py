@@ -88,7 +88,7 @@ def evaluate(
     shown = replace(coefficients, table=strongest(coefficients.table))
     results = Results(
         verdict=(
-            *(answer.odds_sentences(model, shown) if purpose == "odds ratios" else ()),
+            *(answer.odds_sentences(model, shown, terms) if purpose == "odds ratios" else ()),
             *answer.score_sentences(purpose, model, assessment, config.threshold),
             *verdict.threshold_sentences(model, config),
             *([verdict.bootstrap_sentence(corrected, config.split.bootstrap)] if draws else []),
@@ -193,6 +193,9 @@ def _training(config: Config, fit: Fit) -> Training:
         return Training(curves, epoch, None, None, settled, has_own_objective=True)
     gap = max(0.0, curves["train/objective"][epoch - 1] - optimum.value)
     converged = optimum.converged and gap <= (1e-10 if config.optimizer.exact else CONVERGED_GAP)
+    if fit.inference.separated is not None:
+        # The weights that run away may creep on for ever, long after the others have settled.
+        converged |= has_settled(curves["train/objective"], within=1e-10)
     if fit.inference.separated is not None or not optimum.converged:
         return Training(curves, epoch, None, None, converged and config.optimizer.exact)
     return Training(curves, epoch, optimum.value, gap, converged)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from statistics import fmean
 
 import numpy as np
 
@@ -31,11 +32,26 @@ def calibration_sentences(assessment: Assessment, even_if_fine: bool = False) ->
         )
     elif assessment.events and even_if_fine:
         yield f"There were {_events_phrase(assessment)}."
+    if len(assessment.confusion) > 2 and assessment.rows != "training":
+        yield from _confidence_sentences(assessment)
+    if assessment.scores.get("calibration_slope", 1) <= 0:
+        return  # the ranking is at fault, of which the answer speaks
     if found := fault("calibration_slope"):
         how = "too extreme" if found[0] < 1 else "too cautious"
         yield f"Probabilities are {how}: the calibration slope is {found[1]}, where 1 is ideal."
     elif even_if_fine and "calibration_slope" in assessment.scores:
         yield f"The calibration slope is {assessment.scores['calibration_slope']:.2f}; 1 is ideal."
+
+
+def _confidence_sentences(assessment: Assessment) -> Iterator[str]:
+    """Of the likeliest class. The points of the calibration curve stand for equal shares."""
+    claimed, right = map(fmean, assessment.calibration)
+    noise = 1.96 * math.sqrt(max(0, claimed * (1 - claimed)) / sum(assessment.by_class["rows"]))
+    if abs(claimed - right) > max(noise, _MISCALIBRATED["observed_to_expected"]):
+        yield (
+            f"The model is too {'sure' if claimed > right else 'unsure'}: its likeliest class has "
+            f"a mean probability of {claimed:.0%}, and is right on {right:.0%} of the rows."
+        )
 
 
 def _events_phrase(assessment: Assessment) -> str:

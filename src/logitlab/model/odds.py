@@ -17,7 +17,7 @@ def readable_step(row: Coefficient, value: float) -> tuple[float, str]:
         return step, row.comparison
     while abs(value * step) > _LARGEST_LOG_RATIO and math.isfinite(value):
         step /= 10
-    return step, f"per {amount(step)}"
+    return step, f"per {amount(step)}{' of the product' if row.spread is None else ''}"
 
 
 def ratio_text(log_odds: float, limits: Sequence[float] | None = None) -> str:

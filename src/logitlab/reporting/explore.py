@@ -12,7 +12,7 @@ from ..tables.profile import Profile
 from ..tables.words import BLANK_LEVEL
 from .charts import COLOURS, GREY, Chart, Series, colour, number_axis
 from .pages import render
-from .tables import Table, table_of
+from .text_table import TextTable, table_of
 
 _DRAWN_COLUMNS, _DRAWN_LEVELS, _DRAWN_ROWS = 60, 12, 200_000
 _MATRIX_COLUMNS, _MATRIX_ROWS = 6, 500
@@ -37,7 +37,7 @@ class Category:
     overall: float | None  # the same of all rows, in percent
 
 
-def column_table(profile: Profile) -> Table:
+def column_table(profile: Profile) -> TextTable:
     described, strengths = profile.columns, profile.strengths
     columns = {
         "column": [column.name for column in described],
@@ -87,14 +87,15 @@ def _as_drawn(column: pd.Series) -> Floats | pd.Categorical:
     """A number of very few values, such as 0 and 1, says more as levels."""
     if column.dtype != float or column[:1_000].nunique() > _FEW_VALUES:
         return column.values
-    levels = pd.Categorical(column)
-    is_few = len(levels.categories) <= _FEW_VALUES
-    return levels.rename_categories("{:.15g}".format) if is_few else column.values
+    codes, values = pd.factorize(column, sort=True)
+    if len(values) > _FEW_VALUES:
+        return column.values
+    return pd.Categorical([f"{value:.15g}" for value in values]).take(codes, allow_fill=True)
 
 
 def _coloured(profile: Profile) -> tuple[Ints, list[str], list[str]]:
     """Each row's position among the classes that are told apart, and their names and colours."""
-    names = shorten_apart(profile.classes, 24)
+    names = shorten_apart(profile.classes, 40)
     names = [f"{profile.target} = {name}" for name in names] if len(names) == 2 else names
     if len(names) <= len(COLOURS):
         return profile.labels, names, [colour(position) for position in range(len(names))]

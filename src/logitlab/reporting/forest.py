@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
-from ..base.wording import listing
-from ..evaluation.odds_ratios import OddsRatio, bent_columns, clearest
+from ..evaluation.odds_ratios import OddsRatio, clearest, left_out
+from ..evaluation.results import Coefficients
 from ..model.fitted import Model
 
 _MOST_ROWS = 20
@@ -16,10 +17,9 @@ _ROUND_RATIOS = (1.001, 1.002, 1.005, 1.01, 1.02, 1.05, 1.1, 1.25, 1.5, 2, 4, 10
 class Mark:
     """Its positions are percentages of the plot's width."""
 
-    name: str
     ratio: OddsRatio
     at: float
-    ends: tuple[float, ...]  # of its interval, if it has one
+    ends: tuple[float, ...]  # of its interval, if it has one; at 0 or 100 it goes on
 
 
 @dataclass(frozen=True)
@@ -29,35 +29,23 @@ class Forest:
     left_out: str
 
 
-def forest_of(ratios: Sequence[OddsRatio], model: Model) -> Forest:
-    ranked = clearest(ratios)
-    drawn = sorted(ranked[:_MOST_ROWS], key=lambda ratio: -(ratio.log_odds or 0))
+def forest_of(ratios: Sequence[OddsRatio], model: Model, coefficients: Coefficients) -> Forest:
+    drawn = sorted(clearest(ratios)[:_MOST_ROWS], key=lambda ratio: -(ratio.log_odds or 0))
     strongest = max((abs(ratio.log_odds or 0) for ratio in drawn), default=0)
-    widest = max((abs(end) for ratio in drawn for end in ratio.limits or ()), default=0)
-    reach = 1.05 * max(strongest, min(widest, 2 * strongest), math.log(1.01))
+    # A few very wide intervals end in an arrow, so that they do not squeeze all the others.
+    ends = [max(map(abs, ratio.limits)) for ratio in drawn if ratio.limits] or [0]
+    widest = min(max(ends), 2 * max(strongest, median(ends)))
+    reach = 1.05 * max(strongest, widest, math.log(1.01))
 
     def place(log_odds: float) -> float:
         return round(50 + 50 * min(1, max(-1, log_odds / reach)), 2)
 
     marks = [
-        Mark(
-            ratio.name if len(model.classes) == 2 else f"{ratio.label}: {ratio.name}",
-            ratio,
-            place(ratio.log_odds or 0),
-            tuple(map(place, ratio.limits or ())),
-        )
+        Mark(ratio, place(ratio.log_odds or 0), tuple(map(place, ratio.limits or ())))
         for ratio in drawn
     ]
     ticks = [(place(math.log(ratio)), f"{ratio:.4g}") for ratio in _tick_ratios(reach)]
-    sentences = []
-    if len(drawn) < len(ranked):
-        sentences.append(f"These are the clearest {len(drawn)} of {len(ranked):,}.")
-    if bent := bent_columns(model):
-        sentences.append(
-            "Left out, since an effect that bends or rests on two columns has no single odds "
-            f"ratio: {listing(bent, 20)}."
-        )
-    return Forest(marks, ticks, " ".join(sentences))
+    return Forest(marks, ticks, " ".join(left_out(len(drawn), ratios, model, coefficients)))
 
 
 def _tick_ratios(reach: float) -> list[float]:

@@ -7,7 +7,7 @@ from ..evaluation.results import Results
 from ..model.display import html_table, paragraph
 from .paper import paper_tables
 from .score_tables import score_table
-from .tables import Table
+from .text_table import TextTable
 
 
 def run_html(title: str, results: Results, picture: bytes | None) -> str:
@@ -19,7 +19,7 @@ def run_html(title: str, results: Results, picture: bytes | None) -> str:
     return f'{html}<img src="{source}" width="840" alt="Curves, the confusion matrix and ROC">'
 
 
-def titled_html(title: str, lines: Sequence[str], tables: Sequence[Table]) -> str:
+def titled_html(title: str, lines: Sequence[str], tables: Sequence[TextTable]) -> str:
     parts = (
         paragraph(f"{table.title}. {table.note}") + html_table(table.cells) for table in tables
     )

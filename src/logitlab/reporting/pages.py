@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from .charts import Chart, Series
-from .tables import LONGEST_WORD
+from .text_table import LONGEST_WORD
 
 
 def _positions(series: Series, chart: Chart, width: int, height: int) -> list[str]:

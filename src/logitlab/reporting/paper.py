@@ -6,9 +6,9 @@ import re
 from ..base.types import Tree, records
 from ..base.wording import counted
 from ..evaluation.paper import CURVED, INTERACTING, REFERENCE
-from ..evaluation.results import Results
+from ..evaluation.results import REDUNDANT, Results
 from ..model.odds import ratio_text
-from .tables import Table
+from .text_table import TextTable
 
 PAPER_MD = "table.md"
 _HEADER = [
@@ -17,11 +17,11 @@ _HEADER = [
 _INDENT = "\N{EM SPACE}"  # of a level below its term
 
 
-def paper_tables(results: Results) -> list[Table]:
+def paper_tables(results: Results) -> list[TextTable]:
     """One for each class but the reference."""
     rows, against = records(results.paper), results.coefficients.table["against"][0]
     return [
-        Table(
+        TextTable(
             f"Odds of {results.facts.target} = {label}, against {against}",
             [_HEADER, *(_line(row) for row in rows if row["class"] == label)],
             fold=None,
@@ -32,14 +32,15 @@ def paper_tables(results: Results) -> list[Table]:
 
 def paper_footnote(results: Results) -> str:
     fit, notes = results.coefficients.statistics, results.paper.get("note", ())
+    many = len(results.facts.classes) > 2
     sentences = [
         f"{counted(results.facts.split_rows['training'], 'row')} and "
         f"{counted(int(fit['parameters']), 'parameter')}: {fit['events_per_parameter']:,.1f} "
         "events for each parameter, counting the rarest class.",
         "Adjusted odds ratios allow for all other terms.",
-        "The p-value beside a term tests it as a whole.",
+        f"The p-value beside a term tests it as a whole{', over all classes' if many else ''}.",
     ]
-    if "redundant" in results.coefficients.table["note"]:
+    if REDUNDANT in results.coefficients.table["note"]:
         sentences.append(
             "A term that repeats others is not estimable, and their odds ratios include its effect."
         )
@@ -99,5 +100,5 @@ def _ratio_text(row: Tree, title: str) -> str:
 
 def _as_text(text: str) -> str:
     """With backslashes, which keep the file readable as it is."""
-    special = r"[\\`*\[\]&|~$#]|<(?![ \d])|(?<![^\W_])_|_(?![^\W_])"
+    special = r"[\\`*\[\]&|~$#@]|<(?![ \d])|:(?=//)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, lambda found: f"\\{found[0]}", " ".join(text.split()))

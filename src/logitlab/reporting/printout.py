@@ -5,9 +5,9 @@ from ..evaluation.odds_ratios import odds_ratios
 from ..evaluation.results import Assessment, Results
 from ..model.fitted import Model
 from .score_tables import score_table, subgroup_table
-from .tables import Table
 from .term_tables import coefficient_table, term_table
 from .terminal import table
+from .text_table import TextTable
 from .wording import column_lines, data_line, fit_sentence
 
 _SHOWN_CLASSES = 12
@@ -42,7 +42,7 @@ def assessment_lines(assessment: Assessment, metrics: dict[str, float]) -> list[
 def _study_lines(results: Results, model: Model) -> list[str]:
     """The tables that a researcher came for."""
     found = results.coefficients
-    coefficients = coefficient_table(results, model, odds_ratios(model, found.table))
+    coefficients = coefficient_table(results, model, odds_ratios(model, found))
     lines = [*_lines_of(coefficients, "coefficients.csv"), coefficients.note, ""]
     if found.is_tested:
         terms = term_table(results, model)
@@ -50,6 +50,6 @@ def _study_lines(results: Results, model: Model) -> list[str]:
     return [*lines, fit_sentence(found.statistics)]
 
 
-def _lines_of(shown: Table, file: str = "") -> list[str]:
+def _lines_of(shown: TextTable, file: str = "") -> list[str]:
     rest = [f"  The others are in {file}."] if shown.rows[_SHOWN_ROWS:] else []
     return [*table(shown.header, shown.rows[:_SHOWN_ROWS], shown.texts), *rest]

@@ -22,7 +22,7 @@ _CLASSES_AT_A_GLANCE = 4
 
 
 def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes:
-    training, ratios = results.training, odds_ratios(model, results.coefficients.table)
+    training, ratios = results.training, odds_ratios(model, results.coefficients)
     has_optimum = training.gap is not None or training.has_own_objective
     unconverged = [] if training.converged and has_optimum else [results.convergence]
     loss, accuracy = run_charts.curve_charts(training)
@@ -37,7 +37,7 @@ def report_html(results: Results, model: Model, name: str, run_id: str) -> bytes
         attention=[*results.cautions, *_doubts(results.assessment), *unconverged],
         paper=paper_tables(results),
         paper_footnote=paper_footnote(results) if results.paper else "",
-        forest=forest_of(ratios, model),
+        forest=forest_of(ratios, model, results.coefficients),
         terms=term_table(results, model),
         pictures=pictures_of(model, results),
         data_charts=data_charts(model, results.points),
@@ -90,11 +90,7 @@ def _validation(assessment: Assessment, metrics: dict[str, float]) -> dict[str, 
 
 
 def _doubts(assessment: Assessment) -> list[str]:
-    doubts = []
-    if (rows := sum(assessment.by_class["rows"])) < 100 and assessment.rows in UNSEEN_ROWS:
-        doubts.append(
-            f"{rows} {assessment.rows} rows are few, so the scores are rough: read their intervals."
-        )
-    if assessment.intervals.get("roc_auc", (1, 1))[0] <= 0.5:
-        doubts.append("The model cannot be told from guessing: its AUC interval includes 0.5.")
-    return doubts
+    rows, kind = sum(assessment.by_class["rows"]), assessment.rows
+    if rows >= 100 or kind not in UNSEEN_ROWS:
+        return []
+    return [f"{rows} {kind} rows are few, so the scores are rough: read their intervals."]

@@ -91,13 +91,14 @@ def precision_recall_chart(assessment: Assessment) -> Chart:
 
 def calibration_chart(assessment: Assessment) -> Chart:
     slope, two = assessment.scores.get("calibration_slope"), len(assessment.confusion) == 2
-    return _unit_chart(
-        "Calibration",
-        "predicted probability" + ("" if two else " of the likeliest class"),
-        "observed share" if two else "share that was right",
-        [_DIAGONAL, Series(*assessment.calibration, style="marked")],
-        "" if slope is None else f"slope {slope:.2f}; 1 is ideal",
-    )
+    # Rare events would huddle in a corner of the unit square.
+    top = min(1, 1.2 * max(*map(max, assessment.calibration), 1e-4))
+    x = number_axis("predicted probability" + ("" if two else " of the likeliest class"), [0, top])
+    y = replace(x, label="observed share" if two else "share that was right")
+    diagonal = replace(_DIAGONAL, x=[0, x.high], y=[0, x.high])
+    caption = "" if slope is None else f"slope {slope:.2f}; 1 is ideal"
+    series = [diagonal, Series(*assessment.calibration, style="marked")]
+    return Chart("Calibration", x, y, series, caption)
 
 
 def gains_chart(assessment: Assessment) -> Chart:

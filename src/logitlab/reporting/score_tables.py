@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base.types import Tree, records
 from ..evaluation.results import SCORE_NAMES, TOO_FEW, UNSEEN_ROWS, Assessment, metric_name
-from .tables import Table, number, table_of
+from .text_table import TextTable, number, table_of
 
 _MEANINGS = {
     "accuracy": "share of rows predicted right",
@@ -31,7 +31,7 @@ _OF_SUBGROUPS = (
 _OF_MANY_CLASSES = ("roc_auc", "accuracy", "log_loss", "calibration_slope")
 
 
-def score_table(assessment: Assessment, metrics: Mapping[str, float]) -> Table:
+def score_table(assessment: Assessment, metrics: Mapping[str, float]) -> TextTable:
     """Beside the scores on these rows, any that folds, validation rows or the bootstrap gave."""
     names = [n for n in SCORE_NAMES if n in assessment.scores or f"bootstrap/{n}" in metrics]
 
@@ -55,6 +55,8 @@ def score_table(assessment: Assessment, metrics: Mapping[str, float]) -> Table:
     elif assessment.rows == "test":
         columns["validation"] = texts(metrics, [metric_name("val", name) for name in names])
     note = "The baseline gives every row the commonest class, and each class its share."
+    if assessment.rows not in UNSEEN_ROWS:
+        note += " Most scores get a confidence interval only on test rows."
     table = table_of(f"Scores on the {assessment.rows} rows", columns, note=note)
     return replace(table, hints={SCORE_NAMES[name]: _MEANINGS[name] for name in names})
 
@@ -66,7 +68,7 @@ def _interval_text(assessment: Assessment, score: str) -> str:
     return TOO_FEW if is_due else ""
 
 
-def subgroup_table(assessment: Assessment) -> Table:
+def subgroup_table(assessment: Assessment) -> TextTable:
     rows = records(assessment.subgroups)
 
     def with_interval(row: Tree, name: str) -> str:
@@ -86,7 +88,7 @@ def subgroup_table(assessment: Assessment) -> Table:
     return table_of(f"Subgroups of the {assessment.rows} rows", columns, note=note)
 
 
-def class_table(assessment: Assessment) -> Table:
+def class_table(assessment: Assessment) -> TextTable:
     by_class = assessment.by_class
     titles = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "ROC AUC"}
     scores = {t: [number(value) or "none" for value in by_class[key]] for key, t in titles.items()}
@@ -96,7 +98,7 @@ def class_table(assessment: Assessment) -> Table:
     )
 
 
-def error_table(assessment: Assessment) -> Table:
+def error_table(assessment: Assessment) -> TextTable:
     confusion, classes = np.array(assessment.confusion), assessment.by_class["class"]
     errors = confusion - np.diag(confusion.diagonal())
     commonest = np.argsort(-errors.ravel(), kind="stable")[:_LISTED_ERRORS]
@@ -110,7 +112,7 @@ def error_table(assessment: Assessment) -> Table:
     return table_of("The commonest errors", columns, ["predicted"])
 
 
-def decile_table(assessment: Assessment) -> Table:
+def decile_table(assessment: Assessment) -> TextTable:
     styles = {
         "decile": ("decile", "d"),
         "rows": ("rows", ","),
@@ -123,4 +125,6 @@ def decile_table(assessment: Assessment) -> Table:
         title: [format(value, style) for value in assessment.lift.get(key, ())]
         for title, (key, style) in styles.items()
     }
-    return table_of("Deciles, the likeliest rows first", columns)
+    is_shared = any(events % 1 for events in assessment.lift.get("events", ()))
+    note = "Events are rounded: tied rows share theirs, and weighted ones count in part."
+    return table_of("Deciles, the likeliest rows first", columns, note=note if is_shared else "")

@@ -7,8 +7,8 @@ from ..base.types import Files
 from ..base.wording import shorten_apart
 from ..config.schema import EFFORTS, SCORES
 from ..evaluation.results import TERMS_LEFT
-from ..reporting.tables import Table
 from ..reporting.terminal import table
+from ..reporting.text_table import TextTable
 from .naming import brief, describe_keys
 from .ranking import (
     SHOWN_SCORES,
@@ -88,7 +88,7 @@ def _score_text(standing: Standing) -> str:
     return " ± ".join(_number(standing.metric, value, 4) for value in figures)
 
 
-def ranking_tables(rankings: Sequence[Ranking], top: int) -> list[Table]:
+def ranking_tables(rankings: Sequence[Ranking], top: int) -> list[TextTable]:
     tables = []
     for peers in rankings:
         header, rows, keys = _table(peers, top)
@@ -96,7 +96,7 @@ def ranking_tables(rankings: Sequence[Ranking], top: int) -> list[Table]:
         order = [0, len(keys) + 1, *range(1, len(keys) + 1), *range(len(keys) + 2, len(header))]
         cells = [[row[position] for position in order] for row in (header, *rows)]
         texts = [0, *range(2, len(keys) + 2)]
-        tables.append(Table(_title(peers), cells, texts, tie_sentence(peers) or ""))
+        tables.append(TextTable(_title(peers), cells, texts, tie_sentence(peers) or ""))
     return tables
 
 
@@ -108,7 +108,7 @@ def ranking_files(
 
     tables = ranking_tables(rankings, limits.TRIALS)
     reasons = [[describe_keys(entry.keys), entry.error or ""] for entry in failures]
-    failed = Table("Failed trials", [["trial", "reason"], *reasons], (0, 1))
+    failed = TextTable("Failed trials", [["trial", "reason"], *reasons], (0, 1))
     page = render("ranking.html", title="Ranking", leaks=leaks, tables=tables, failed=failed)
     files = {"ranking.html": page}
     if records := as_rows(rankings):

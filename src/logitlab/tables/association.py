@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.arrays import Floats, Ints
-from ..base.observations import Observations
+from ..base.observations import Observations, Ranked
 
 _MOST_BINS = 10
 _ROWS_A_BIN = 10
@@ -18,10 +18,10 @@ def cramers_v(values: Any, labels: Ints, some: Observations) -> float:
 
     A number is cut into deciles, and missing values are a level of their own.
     """
-    codes = values.codes if isinstance(values, pd.Categorical) else _binned(values, some.size)
+    codes = values.codes if isinstance(values, pd.Categorical) else _binned(values, some)
     table = cross_table(codes, labels, some)
     table = table[table.any(axis=1)][:, table.any(axis=0)]
-    (levels, classes), rest = table.shape, some.size - 1
+    (levels, classes), rest = table.shape, max(1, some.effective_size - 1)
     if min(levels, classes) < 2:
         return 0
     phi_squared = (np.square(table) / np.outer(table.sum(axis=1), table.sum(axis=0))).sum() - 1
@@ -37,10 +37,11 @@ def cross_table(codes: Ints, labels: Ints, some: Observations) -> Floats:
     return some.total(cells, levels * classes).reshape(levels, classes)
 
 
-def _binned(values: Floats, size: int) -> Ints:
-    """A column of few values has a bin for each."""
-    known = np.sort(values[~np.isnan(values)])
-    ends, bins = np.unique(known), max(2, min(_MOST_BINS, size // _ROWS_A_BIN))
-    if len(ends) > bins:
-        ends = np.unique(known[np.arange(1, bins) * len(known) // bins - 1])
+def _binned(values: Floats, some: Observations) -> Ints:
+    """A value that is common enough has a bin of its own, as has each of a few values."""
+    ranked, bins = Ranked(values, some), max(2, min(_MOST_BINS, some.size // _ROWS_A_BIN))
+    if len(ends := np.unique(ranked.values)) > bins:
+        cuts, repeats = np.unique(ranked.nearest(np.arange(1, bins) / bins), return_counts=True)
+        is_common = (repeats > 1) | (cuts == ends[-1])
+        ends = np.union1d(cuts, np.nextafter(cuts[is_common], -np.inf))
     return np.where(np.isnan(values), -1, ends.searchsorted(values))

@@ -9,7 +9,7 @@ import pandas as pd
 from ..base.arrays import Ints
 from ..base.observations import Observations
 from ..base.threads import by_column
-from ..base.wording import counted, listing, shorten_apart
+from ..base.wording import counted, listing
 from .association import cramers_v
 from .cells import Cells, as_text
 from .columns import Column
@@ -61,7 +61,7 @@ def profile_of(cells: Cells, roles: Roles) -> Profile:
             f"{name} ({counted(size, 'row')}, {size / some.size:.1%})"
             for name, size in zip(classes, some.count(labels))
         )
-        heading += [*table.notes, f"Classes of {target}: {listing(sizes, 30, 90)}."]
+        heading += [*table.notes, f"Classes of {target}: {listing(sizes, 10, 90)}."]
         if leaks := likely_leaks(features, labels, np.arange(len(labels))):
             findings.append(leak_sentence(leaks, target))
         strengths = _strengths(table)
@@ -92,13 +92,15 @@ def _describe(column: Column, features: pd.DataFrame, cells: Cells) -> Described
     elif isinstance(values := features[column.name].array, pd.Categorical):
         blanks, *counts = np.bincount(values.codes + 1, minlength=len(values.categories) + 1)
         commonest = values.categories[np.argsort(-np.array(counts), kind="stable")]
-        names = [*shorten_apart(commonest[:4], 20), *commonest[4:]]
-        contents = f"{counted(len(commonest), 'level')}: {listing(names, 4)}"
+        contents = f"{counted(len(commonest), 'level')}: {listing(commonest, 4, 24)}"
     else:
         numbers = features[column.name].to_numpy()
         present = numbers[~np.isnan(numbers)]
         blanks = len(numbers) - len(present)
-        contents = f"{present.min():.6g} to {present.max():.6g}, median {np.median(present):.6g}"
+        contents = "no value"  # in the rows that are kept
+        if len(present):
+            low, median, high = np.quantile(present, [0, 0.5, 1])
+            contents = f"{low:.6g} to {high:.6g}, median {median:.6g}"
     return Described(column.name, column.kind, int(blanks), contents)
 
 

@@ -79,7 +79,9 @@ def build_table(cells: Cells, roles: Roles, use_up: bool = False) -> Table:
     if len(source_rows) < len(labels):
         cases = rough_counts(cells, names["counts"]) if "counts" in names else 1
         left_out["without a label"] = int((cases * (labels.codes < 0)).sum())
-        cells = cells.take(source_rows)
+        whole, cells = cells, cells.take(source_rows)
+        if use_up:
+            whole.table = whole.table.schema.empty_table()
     observations, has_say = read_observations(cells, names.get("counts"), names.get("weights"))
     labels = order_classes(labels[source_rows], target, roles.positive, observations)
 

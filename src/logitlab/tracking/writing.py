@@ -1,5 +1,6 @@
 """The recorder's writes. A run becomes FINISHED only after all of it is stored."""
 
+import shutil
 import tempfile
 import time
 import uuid
@@ -74,7 +75,7 @@ def finish_run(
                 log_model(client, run_id, record.files["model.json"])
             client.set_terminated(run_id, record.status)
     except Exception as error:
-        _mark_failed(store, run_id, error)
+        _mark_failed(store, [run_id], error)
         files = heading.files | record.files
         raise LogitlabError(f"{describe(error)} {rescue({run_id: files})}".strip()) from None
 
@@ -89,29 +90,36 @@ def add_runs(
     """
     stored: dict[int, str] = {}
     firsts: dict[str, Any] = {}  # MLflow's RunInfo, by the data
-    copies, begun = {}, None
+    copies: dict[int, internals.WholeRun] = {}
+    opened = {at: begun for at, (_, _, begun) in enumerate(runs) if begun}
     try:
         with store.client() as client:
-            for at, (heading, record, begun) in enumerate(runs):
-                if begun is None and (first := firsts.get(repr(heading.datasets))):
-                    copies[at] = _like(first, store, heading, record)
-                    continue
+            for at, (heading, record, _) in enumerate(runs):
                 started, ended = record.period or (None, None)
-                if begun is None:
+                if at not in opened and (first := firsts.get(repr(heading.datasets))):
+                    copies[at] = _like(first, store, heading, record)
+                    files = heading.files | record.files  # first, so that a stored run is whole
+                    write_files(internals.folder_at(copies[at].artifact_uri), files)
+                    continue
+                if at not in opened:
                     info = _create(client, store, experiment_id, heading, started)
-                    _describe(client, (begun := Begun(info.run_id)).run_id, heading)
+                    opened[at] = Begun(info.run_id)
+                    _describe(client, info.run_id, heading)
                     record = replace(record, files=heading.files | record.files)
                     if store.path and info.artifact_uri.startswith("file:"):
                         firsts[repr(heading.datasets)] = info
-                _log(client, store, begun, record)
-                client.set_terminated(begun.run_id, record.status, _milliseconds(ended))
-                stored[at] = begun.run_id
+                _log(client, store, opened[at], record)
+                client.set_terminated(opened[at].run_id, record.status, _milliseconds(ended))
+                stored[at] = opened[at].run_id
             if copies and store.path:
                 internals.insert_runs(store.path, list(copies.values()))
                 stored |= {at: run.run_id for at, run in copies.items()}
     except Exception as error:
-        if begun and begun.run_id not in stored.values():
-            _mark_failed(store, begun.run_id, error)
+        for copy in copies.values():
+            shutil.rmtree(internals.folder_at(copy.artifact_uri).parent, ignore_errors=True)
+        _mark_failed(
+            store, [begun.run_id for at, begun in opened.items() if at not in stored], error
+        )
         rest = (run for at, run in enumerate(runs) if at not in stored)
         unsaved = {uuid.uuid4().hex: heading.files | record.files for heading, record, _ in rest}
         raise LogitlabError(f"{describe(error)} {rescue(unsaved)}".strip()) from None
@@ -119,10 +127,8 @@ def add_runs(
 
 
 def _like(first: Any, store: Store, heading: Heading, record: Record) -> internals.WholeRun:
-    """This stores its files, so that the run is whole once it is in the database."""
     run_id, now = uuid.uuid4().hex, time.time()
     location = first.artifact_uri.replace(first.run_id, run_id)
-    write_files(internals.folder_at(location), heading.files | record.files)
     started, ended = record.period or (now, now)
     return internals.WholeRun(
         run_id,
@@ -232,7 +238,9 @@ def _log_files(client: "MlflowClient", run_id: str, files: Files) -> None:
             client.log_artifacts(run_id, folder)
 
 
-def _mark_failed(store: Store, run_id: str, error: Exception) -> None:
+def _mark_failed(store: Store, run_ids: Sequence[str], error: Exception) -> None:
+    """It gives up at the first failure, since a server that is down holds each call for long."""
     with suppress(LogitlabError), store.client() as client:
-        client.set_terminated(run_id, "FAILED")
-        client.set_tag(run_id, DESCRIPTION, f"Could not be stored: {describe(error)}")
+        for run_id in run_ids:
+            client.set_terminated(run_id, "FAILED")
+            client.set_tag(run_id, DESCRIPTION, f"Could not be stored: {describe(error)}")

@@ -22,10 +22,10 @@ SETTLED_EPOCHS = 20
 OnEpoch = Callable[[int, int | None, float], None]  # the epoch, their number if fixed, the loss
 
 
-def has_settled(objectives: Sequence[float]) -> bool:
+def has_settled(objectives: Sequence[float], within: float = CONVERGED_GAP / 10) -> bool:
     """What stands in for convergence where the optimum is not known."""
     recent = objectives[-SETTLED_EPOCHS:]
-    return len(recent) == SETTLED_EPOCHS and max(recent) - min(recent) <= CONVERGED_GAP / 10
+    return len(recent) == SETTLED_EPOCHS and max(recent) - min(recent) <= within
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,7 +76,8 @@ def _choose_narrow(
 ) -> list[Candidate]:
     """`room` is the number of weights that curves and pairs may add."""
     sample = fit.sample
-    lines = (term for term in plain if isinstance(term, Number) and not term.two_values)
+    # A flag is a number too, but like one of two values it has labels and no line.
+    lines = (term for term in plain if isinstance(term, Number) and not term.grid(None).labels)
     spreads = {line.name: Spread(line, sample.rows[line.name]) for line in lines}
     spreads = {name: spread for name, spread in spreads.items() if len(spread.values) > 1}
     curves = _curves(spreads.values(), len(sample), room * 2 // 3)

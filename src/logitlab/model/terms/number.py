@@ -111,7 +111,7 @@ class Number(Input):
         if self.two_values is None:
             return [replace(row, spread=self.scale, step=round_step(self.scale))]
         low, high = self.two_values
-        comparison = f"{high:g} against {low:g}"
+        comparison = f"{high:.15g} against {low:.15g}"
         return [replace(row, spread=high - low, step=high - low, comparison=comparison)]
 
     def ranks(self, rows: ByColumn) -> Floats:
@@ -119,7 +119,7 @@ class Number(Input):
 
     def grid(self, distribution: Distribution | None) -> Grid:
         if self.two_values:
-            labels = tuple(f"{value:g}" for value in self.two_values)
+            labels = tuple(f"{value:.15g}" for value in self.two_values)
             return Grid(np.array(self.two_values), labels, rows_of_two(distribution))
         if distribution is None:
             return Grid(self.center + self.scale * np.linspace(-2, 2, 9))

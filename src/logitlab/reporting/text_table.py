@@ -3,15 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-Cells = list[list[str]]  # the header first
 LONGEST_WORD = 36  # characters, that a phone's line holds; a longer word may be broken
 _PADDING = 1.5  # characters, between two cells
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
-    cells: Cells
+    cells: list[list[str]]  # the header first
     texts: Collection[int] = (0,)  # the columns that are set flush left
     note: str = ""
     hints: Mapping[str, str] = field(default_factory=dict)  # by the first cell of a row
@@ -23,7 +22,7 @@ class Table:
         return self.cells[0]
 
     @property
-    def rows(self) -> Cells:
+    def rows(self) -> list[list[str]]:
         return self.cells[1:]
 
     @property
@@ -42,11 +41,11 @@ class Table:
 
 def table_of(
     title: str, columns: Mapping[str, Sequence[str]], texts: Collection[str] = (), note: str = ""
-) -> Table:
+) -> TextTable:
     """Without the columns that are empty. The first is text, as are those in `texts`."""
     kept = {name: cells for name, cells in columns.items() if any(cells)}
     flush_left = [at for at, name in enumerate(kept) if not at or name in texts]
-    return Table(title, [list(kept), *map(list, zip(*kept.values()))], flush_left, note)
+    return TextTable(title, [list(kept), *map(list, zip(*kept.values()))], flush_left, note)
 
 
 def number(value: float | None, digits: int = 3) -> str:
