@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 import benchmark_lasso
-import glum
 import numpy as np
 import psutil
 import scipy.sparse
@@ -104,6 +103,8 @@ def objectives(X: Any, y: Any, path: list[tuple[float, float]], fits: Fits) -> A
 
 def fit(solver: str, tol: float, X: Any, y: Any, path: list[tuple[float, float]]) -> Fits:
     if solver == "glum":
+        import glum  # benchmark_gpu.py does without it
+
         alphas, ratio = [l2 + l1 for l2, l1 in path], float(path[0][1] > 0)
         model = glum.GeneralizedLinearRegressor(
             family="binomial", l1_ratio=ratio, gradient_tol=tol, alpha=alphas[0]
@@ -115,17 +116,13 @@ def fit(solver: str, tol: float, X: Any, y: Any, path: list[tuple[float, float]]
     if solver == "logitlab":
         model = logitlab.LogisticRegression(warm_start=True)
     else:
-        # liblinear penalises the intercept unless its column is large.
-        extra = {"intercept_scaling": 100} if solver == "liblinear" else {}
-        model = LogisticRegression(
-            solver=solver, tol=tol, max_iter=10_000, warm_start=True, **extra
-        )
+        model = LogisticRegression(solver=solver, tol=tol, max_iter=10_000, warm_start=True)
     fits = []
     for l2, l1 in path:
         if solver == "logitlab":
             model.set_params(l2=l2, l1=l1)
         else:
-            model.set_params(C=1 / (len(y) * (l2 + l1)), l1_ratio=float(l1 > 0))
+            model.set_params(alpha=len(y) * (l2 + l1), l1_ratio=float(l1 > 0))
         fits.append((model.fit(X, y).coef_.copy(), model.intercept_.copy()))
     return fits
 
@@ -192,9 +189,11 @@ def run(case: str, solver: str, best: Any) -> Any:
 
 def peers(case: str, classes: int) -> Iterator[str]:
     if case.startswith("ridge"):  # a Hessian of these would not fit
-        yield from ("lbfgs", "newton-cg", "liblinear")
+        yield from ("lbfgs", "newton-cg", "newton-cd")
         return
-    yield from ("saga", "liblinear") if case == "l1-path" else ("lbfgs", "newton-cholesky")
+    yield from (
+        ("newton-cd", "newton-cd-gram") if case == "l1-path" else ("lbfgs", "newton-cholesky")
+    )
     if classes == 2:
         yield "glum"
 

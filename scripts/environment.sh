@@ -4,14 +4,19 @@ venv=${LOGITLAB_VENV:-$root/.venv}
 python=$venv/bin/python
 cpu_index=https://download.pytorch.org/whl/cpu
 
+is_new_enough() {
+  "$1" -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null
+}
+
+# The version in .python-version goes first, since Ray and glum have no build for a later one.
 find_python() {
-  for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11 python}; do
-    if "$candidate" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null; then
+  for candidate in ${PYTHON:-python$(cat "$root/.python-version") python3 python}; do
+    if is_new_enough "$candidate"; then
       echo "$candidate"
       return
     fi
   done
-  echo "logitlab needs Python 3.11, 3.12 or 3.13. Set PYTHON to the path of one." >&2
+  echo "logitlab needs Python 3.14 or later. Set PYTHON to the path of one." >&2
   return 1
 }
 
@@ -30,6 +35,10 @@ ensure_environment() {
     return
   fi
   echo "Setting up $venv. This takes a few minutes, once." >&2
+  if [ -x "$python" ] && ! is_new_enough "$python"; then
+    echo "$venv has a Python before 3.14. Delete that folder, and run this again." >&2
+    return 1
+  fi
   if ! "$python" -m pip --version >/dev/null 2>&1; then
     local base
     base=$(find_python)

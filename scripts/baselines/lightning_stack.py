@@ -5,6 +5,7 @@
 The last column is the target. A run stores its curves, test AUC, two figures and a checkpoint.
 """
 
+import argparse
 import tempfile
 from dataclasses import asdict, dataclass
 
@@ -68,6 +69,10 @@ def split(path: str) -> list[TensorDataset]:
     train, val = train_test_split(rest, test_size=0.25, stratify=y[rest], random_state=0)
     x = (x - x[train].mean(0)) / x[train].std(0)
     return [TensorDataset(x[rows], y[rows]) for rows in (train, val, test)]
+
+
+# Hydra 1.3 cannot build its flags under Python 3.14 without this.
+argparse.ArgumentParser._check_help = lambda *_: None
 
 
 @hydra.main(None, "settings", "1.3")

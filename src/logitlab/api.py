@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .runs.run import Run
     from .runs.sweep import Sweep
 
-Settings = str | Sequence[str] | Mapping[str, Any]
+type Settings = str | Sequence[str] | Mapping[str, Any]
 
 
 def train(

@@ -45,4 +45,4 @@ class Failed:
     diverged_after: int | None = None  # epochs
 
 
-Outcome = Trained | Failed
+type Outcome = Trained | Failed

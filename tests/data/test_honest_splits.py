@@ -156,7 +156,8 @@ def test_folds_without_an_event_leave_one_cross_validated_auc(store):
     frame = pd.DataFrame({"x": x, "y": np.isin(x.argsort().argsort(), [150, 190, 199])})
     run = logitlab.train("split.folds=5", "split.test=0", data=frame, target="y")
     assert f"ROC AUC {run.metrics['cv/roc_auc']:.3f} on the" in run.results.verdict[1]
-    assert f"{run.metrics['cv/roc_auc']:.3f} ± " in run.files["report.html"].decode()
+    page = run.files["report.html"].decode()
+    assert f"{run.metrics['cv/roc_auc']:.3f}</td>" in page and "± over folds" in page
 
 
 def test_compare_refuses_unrelated_files_and_takes_one_with_another_column(store):

@@ -232,7 +232,7 @@ def test_explore():
     )
     page = Path("c-explore.html").read_text()
     assert "Scatter matrix" in page and "&lt;i&gt;" in page
-    assert "setosa 50" in command("explore", "iris").stdout
+    assert "setosa (50 rows" in command("explore", "iris").stdout
     assert "Likely leak" not in command("explore", "c.csv").stdout
 
 

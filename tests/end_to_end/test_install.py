@@ -26,10 +26,10 @@ def test_the_wheel_works_outside_the_checkout():
 
 def test_workers_that_are_spawned_as_on_windows_and_macos(store):
     Path("spawning.py").write_text(
-        "import multiprocessing\n"
+        "from logitlab.base import processes\n"
         "from logitlab.cli import main\n"
         "if __name__ == '__main__':\n"
-        "    multiprocessing.set_start_method('spawn')\n"
+        "    processes.CAN_FORK = False\n"
         "    main()\n"
     )
     arguments = ["train", "-m", "optimizer=sgd,adam", "seed=0,1", "hydra.launcher.workers=2"]

@@ -71,6 +71,18 @@ def test_any_other_machine_takes_what_pip_would(machine):
     assert "--editable" in only and "CPU build" not in shown and "Downloading" in shown
 
 
+def test_an_environment_of_an_old_python_is_named_and_kept():
+    program("venv/bin/python", "exit 1")
+    done = subprocess.run(
+        [shutil.which("bash"), ROOT / "scripts/train"],
+        env=os.environ | {"LOGITLAB_VENV": "venv"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1 and "venv has a Python before 3.14" in done.stderr
+    assert Path("venv/bin/python").read_text().endswith("exit 1\n")
+
+
 def test_if_the_cpu_build_cannot_be_had_the_user_is_told_of_the_large_one():
     installs, shown = set_up(cpu_status=1)
     assert len(installs) == 2 and "3 GB of CUDA" in shown

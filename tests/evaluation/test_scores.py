@@ -58,7 +58,7 @@ def test_scores_equal_scikit_learns(seed, classes, ties):
     )
     assert found.confusion == metrics.confusion_matrix(y, predicted).tolist()
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-        y, predicted, zero_division=0
+        y, predicted, average=None, zero_division=0
     )
     for name, expected in {"precision": precision, "recall": recall, "f1": f1}.items():
         assert [value or 0 for value in found.by_class[name]] == pytest.approx(expected)

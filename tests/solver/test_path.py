@@ -71,7 +71,7 @@ def test_each_step_is_within_a_millionth_of_the_optimum(kind, seed, l2):
 
 
 @pytest.mark.parametrize("kind", ["wide", "sparse"])
-def test_a_path_equals_single_fits_and_liblinear_in_any_order(kind):
+def test_a_path_equals_single_fits_and_scikit_learns_in_any_order(kind):
     X, y = make(kind, 0)
     l1s = penalties(X, y, 4, 0.2)[[2, 1, 3]]
     coefficients, intercepts = lasso_path(X, np.where(y, "yes", "no"), l1s, tol=1e-13)
@@ -80,10 +80,7 @@ def test_a_path_equals_single_fits_and_liblinear_in_any_order(kind):
         np.testing.assert_allclose(
             [intercept, *own], [*single.intercept_, *single.coef_[0]], atol=1e-5
         )
-        peer = linear_model.LogisticRegression(
-            C=1 / (l1 * len(y)), l1_ratio=1, solver="liblinear", intercept_scaling=1e3, tol=1e-7,
-            max_iter=10_000, random_state=0,
-        ).fit(X, y)  # fmt: skip
+        peer = linear_model.LogisticRegression(alpha=l1 * len(y), l1_ratio=1, tol=1e-9).fit(X, y)
         np.testing.assert_allclose(own, peer.coef_[0], atol=2e-3)
 
 
@@ -92,7 +89,7 @@ def test_many_classes_on_a_working_set_equal_saga():
     X = rng.normal(size=(150, 600))
     y = (2 * X[:, :3] + rng.gumbel(size=(150, 3))).argmax(axis=1)
     peer = linear_model.LogisticRegression(
-        C=1 / (0.06 * 150), l1_ratio=1, solver="saga", tol=1e-8, max_iter=10_000, random_state=0
+        alpha=0.06 * 150, l1_ratio=1, solver="saga", tol=1e-8, max_iter=10_000, random_state=0
     )
     own = LogisticRegression(0, 0.06, tol=1e-13).fit(X, y)
     np.testing.assert_allclose(own.predict_proba(X), peer.fit(X, y).predict_proba(X), atol=1e-4)

@@ -72,7 +72,7 @@ def test_it_equals_scikit_learn(classes, ratio):
     weights = np.random.default_rng(0).integers(1, 4, len(y))
     strength = 1 / (0.03 * weights.sum())
     theirs = linear_model.LogisticRegression(
-        C=0.03, l1_ratio=ratio, solver="saga", tol=1e-11, max_iter=10_000, random_state=0
+        alpha=1 / 0.03, l1_ratio=ratio, solver="saga", tol=1e-11, max_iter=10_000, random_state=0
     )
     theirs.fit(X, y, weights)
     ours = LogisticRegression(l2=strength * (1 - ratio), l1=strength * ratio).fit(X, y, weights)
@@ -149,6 +149,15 @@ def test_the_small_difference_of_two_large_columns_is_found(scale, others, penal
     plain = np.column_stack([small / (2 if l1 else 2**0.5), rest])
     assert model.objective_ <= LogisticRegression(l2, l1).fit(plain, y).objective_ + 1e-5
     assert model.n_iter_ < 40
+
+
+@pytest.mark.parametrize("scale", [1e4, 1e5])
+def test_a_fit_ends_where_rounding_hides_any_further_gain(scale):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        large, small = scale * rng.normal(size=400), rng.normal(size=400)
+        X, y = np.column_stack([large, large + small]), rng.logistic(size=400) < 2 * small
+        assert LogisticRegression(0, 0.005).fit(X, y).n_iter_ < 40
 
 
 def test_a_warm_start_from_other_data_does_no_harm():

@@ -25,9 +25,7 @@ def test_the_choice_is_that_of_the_one_standard_error_rule_on_scikit_learns_fits
     X = (X - X.mean(axis=0)) / X.std(axis=0)
 
     def loss(l1, train, held):
-        peer = linear_model.LogisticRegression(
-            C=1 / (l1 * len(train)), l1_ratio=1, solver="liblinear", intercept_scaling=1e3, tol=1e-7
-        )
+        peer = linear_model.LogisticRegression(alpha=l1 * len(train), l1_ratio=1, tol=1e-7)
         return metrics.log_loss(y[held], peer.fit(X[train], y[train]).predict_proba(X[held]))
 
     folds = list(StratifiedKFold(10, shuffle=True, random_state=0).split(X, y))

@@ -3,12 +3,9 @@
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     """The items with equal keys, in order of first appearance."""
     groups: dict[Hashable, list[T]] = {}
     for item in items:
@@ -16,7 +13,7 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def evenly(items: Sequence[T], most: int) -> list[Sequence[T]]:
+def evenly[T](items: Sequence[T], most: int) -> list[Sequence[T]]:
     """The fewest parts of at most `most` items, as equal in size as they can be."""
     count = math.ceil(len(items) / most)
     edges = [len(items) * part // count for part in range(count + 1)]

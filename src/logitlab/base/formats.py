@@ -3,15 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from .errors import LogitlabError
 from .types import Tree
 
-T = TypeVar("T")
-Migration = Callable[[Tree], Tree]
+type Migration = Callable[[Tree], Tree]
 
 
 def migrated(tree: Tree, migrations: Sequence[Migration], origin: object) -> Tree:
@@ -25,7 +24,7 @@ def migrated(tree: Tree, migrations: Sequence[Migration], origin: object) -> Tre
     for migrate in migrations[version - 1 :]:
         try:
             tree = migrate(tree)
-        except (LookupError, TypeError, ValueError, AttributeError):
+        except LookupError, TypeError, ValueError, AttributeError:
             raise LogitlabError(
                 f"{origin} is damaged: parts are missing or do not agree."
             ) from None
@@ -38,7 +37,7 @@ def adapter_for(kind: Any) -> TypeAdapter[Any]:
 
 
 @dataclass(frozen=True)
-class JsonFormat(Generic[T]):
+class JsonFormat[T]:
     """A file that holds one typed value."""
 
     name: str

@@ -24,7 +24,7 @@ _SMALL = 1 << 16  # bytes, that are not worth asking about
 _FILE_BYTES = 1 << 26  # at least; arrays share a file, since each file takes a descriptor
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _lock = threading.Lock()
-_files: "weakref.WeakSet[mmap.mmap]" = weakref.WeakSet()  # that arrays still lie in
+_files: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()  # that arrays still lie in
 
 
 @cache

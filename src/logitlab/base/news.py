@@ -17,4 +17,4 @@ class News:
     checkpoint: bytes | None = None
 
 
-Send = Callable[[list[News]], None]
+type Send = Callable[[list[News]], None]

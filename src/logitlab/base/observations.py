@@ -23,17 +23,17 @@ class Observations:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, at: Any) -> "Observations":
+    def take(self, at: Any) -> Observations:
         parts: list[Any] = [None if part is None else part[at] for part in self._parts()]
         return Observations(*parts)
 
-    def kept(self) -> "Observations":
+    def kept(self) -> Observations:
         """For as long as a table is: on disk, if need be."""
         parts: list[Any] = [None if part is None else memory.kept(part) for part in self._parts()]
         return Observations(*parts)
 
     @classmethod
-    def joined(cls, some: Sequence["Observations"]) -> "Observations":
+    def joined(cls, some: Sequence[Observations]) -> Observations:
         by_field = zip(*(one._parts() for one in some))
         parts: list[Any] = [None if all_[0] is None else np.concatenate(all_) for all_ in by_field]
         return cls(*parts)
@@ -98,7 +98,7 @@ class Observations:
         """The observations at each code, whatever their sample weights."""
         return np.bincount(codes, self.counts, length).astype(np.int64, copy=False)
 
-    def thinned(self, most: int) -> tuple[Ints | slice, "Observations"]:
+    def thinned(self, most: int) -> tuple[Ints | slice, Observations]:
         """At most so many rows, evenly spaced by mass; and those, weighted to stand for all."""
         if self.mass is None or len(self) <= most:
             return (at := thinned(len(self), most)), self.take(at)
@@ -149,10 +149,10 @@ class Ranked:
 
     def nearest(self, shares: ArrayLike) -> Floats:
         """Quantiles that are among the values."""
-        return self.at(np.around(np.multiply(shares, self.size - 1)))
+        return self.at(np.around(np.asarray(shares, float) * (self.size - 1)))
 
     def quantiles(self, shares: ArrayLike) -> Floats:
         """Interpolated, as R's and NumPy's are by default."""
-        ranks = np.multiply(shares, self.size - 1)
+        ranks = np.asarray(shares, float) * (self.size - 1)
         low, high = self.at(np.floor(ranks)), self.at(np.ceil(ranks))
         return low + (high - low) * (ranks % 1)

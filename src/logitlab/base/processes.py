@@ -3,14 +3,15 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
+CAN_FORK = sys.platform == "linux"  # the system libraries of macOS do not survive it
 # Besides Ctrl-C. Windows has no SIGHUP.
 STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
@@ -18,7 +19,7 @@ STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM"
 class Inline(Executor):
     """Runs each call at once, in this process."""
 
-    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
         try:
             future.set_result(function(*args, **kwargs))
@@ -45,21 +46,14 @@ def signals_deferred() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
-def start_pool(
-    count: int, prepare: Callable[[], None], method: str | None = None
-) -> ProcessPoolExecutor:
-    """Where processes are forked, they start with everything that is imported by now."""
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context(method), _initialise, (prepare,))
+def start_pool(count: int, prepare: Callable[[], None], fork: bool = True) -> ProcessPoolExecutor:
+    """Forked processes start with all that is imported by now, which Python's default would not."""
+    context = multiprocessing.get_context("fork" if fork and CAN_FORK else "spawn")
+    pool = ProcessPoolExecutor(count, context, _initialise, (prepare,))
     # Python warns of forking beside any thread. Ours are idle, and the children use none of theirs.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning), signals_deferred():
         pool.submit(int)
     return pool
-
-
-def kill_pool(pool: ProcessPoolExecutor) -> None:
-    for process in list((pool._processes or {}).values()):
-        process.kill()
-    pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _initialise(prepare: Callable[[], None]) -> None:

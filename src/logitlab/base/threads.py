@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import pyarrow as pa
 
 from .memory import budget
 
-S = TypeVar("S")
-T = TypeVar("T")
 _WORTH_THREADS = 50_000  # rows
 
 
-def in_threads(function: Callable[[S], T], items: Iterable[S], rows: int, most: int = 8) -> list[T]:
+def in_threads[S, T](
+    function: Callable[[S], T], items: Iterable[S], rows: int, most: int = 8
+) -> list[T]:
     """`map`, for work on so many rows that it is mostly done outside Python."""
     if rows < _WORTH_THREADS:
         return list(map(function, items))
@@ -21,7 +20,7 @@ def in_threads(function: Callable[[S], T], items: Iterable[S], rows: int, most: 
         return list(pool.map(function, items))
 
 
-def by_column(
+def by_column[S, T](
     function: Callable[[S], T], columns: Iterable[S], rows: int, row_bytes: int
 ) -> list[T]:
     """In as many threads as the memory allows, if each needs so many bytes for a row."""

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-Tree = dict[str, Any]  # parsed JSON or YAML
-Columns = dict[str, list[Any]]  # a small table
-Curves = dict[str, list[float]]  # each metric's value after each epoch
-Files = dict[str, bytes]
-Period = tuple[float, float]  # from and to, in seconds since 1970
+type Tree = dict[str, Any]  # parsed JSON or YAML
+type Columns = dict[str, list[Any]]  # a small table
+type Curves = dict[str, list[float]]  # each metric's value after each epoch
+type Files = dict[str, bytes]
+type Period = tuple[float, float]  # from and to, in seconds since 1970
 
 CURVES = ("train/loss", "train/accuracy", "train/objective", "lr", "val/loss", "val/accuracy")
 CONVERGED_GAP = 1e-4  # how far above the optimum's objective a gradient optimizer may end

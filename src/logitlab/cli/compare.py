@@ -68,7 +68,7 @@ def run(arguments: Sequence[str]) -> None:
     say(f"Judged by log loss on the same {same}, {conclusion}.")
 
 
-def _paired_rows(store: "Store", runs: "Sequence[StoredRun]") -> "tuple[Scored, Scored, str]":
+def _paired_rows(store: Store, runs: Sequence[StoredRun]) -> tuple[Scored, Scored, str]:
     """Each run's test rows, or without those its out-of-fold rows; and what to call them."""
     from ..evaluation.paired import TEST_SCORES, in_common, unpack
     from ..evaluation.results import RESULTS_JSON
@@ -95,7 +95,7 @@ def _paired_rows(store: "Store", runs: "Sequence[StoredRun]") -> "tuple[Scored, 
     return *pair, kinds.pop() if len(kinds) == 1 else "held-out"
 
 
-def _of_other_files(runs: "Sequence[StoredRun]", facts: "Sequence[Facts]") -> bool:
+def _of_other_files(runs: Sequence[StoredRun], facts: Sequence[Facts]) -> bool:
     """A run of format version 1 has no hash of its source, so the path has to tell."""
     if all(fact.column_hashes for fact in facts) or facts[0].data_hash == facts[1].data_hash:
         return False

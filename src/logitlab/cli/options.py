@@ -75,7 +75,7 @@ def names_in(text: str) -> tuple[str, ...]:
     return tuple(parse_nested(text if text.startswith("[") else f"[{text}]"))
 
 
-def reading_from(options: argparse.Namespace) -> "Reading":
+def reading_from(options: argparse.Namespace) -> Reading:
     from ..tables.cells import Reading
 
     spelling = {name: getattr(options, name) for name in _READING}

@@ -78,7 +78,7 @@ def run(arguments: Sequence[str]) -> None:
         tell(f"Scored {counted(tally.rows, 'row')}{origin}{events}.{written}")
 
 
-def _source(file: str | None, row: str | None) -> "str | pd.DataFrame":
+def _source(file: str | None, row: str | None) -> str | pd.DataFrame:
 
     import pandas as pd
 

@@ -135,7 +135,7 @@ def _train(request: Request, arguments: Sequence[str]) -> int:
     return 1 if result.failures else 0
 
 
-def _show_run(run: "Run", request: Request, uri: list[str]) -> None:
+def _show_run(run: Run, request: Request, uri: list[str]) -> None:
     from ..reporting.printout import results_lines
 
     config, short = request.plan.trials[0].config, run.id[:8]
@@ -159,7 +159,7 @@ def _show_run(run: "Run", request: Request, uri: list[str]) -> None:
         say(f"  {better}")
 
 
-def _show_sweep(sweep: "Sweep", uri: list[str]) -> None:
+def _show_sweep(sweep: Sweep, uri: list[str]) -> None:
     from ..runs.naming import describe_keys
     from ..runs.summary import ranking_lines
 

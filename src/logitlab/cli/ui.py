@@ -80,7 +80,7 @@ def _links(views: dict[str, View], address: str) -> list[str]:
     return [f"  {view.link(address)}  {title}" for title, view in views.items()]
 
 
-def _watch(server: "subprocess.Popen[bytes]", store: Store) -> None:
+def _watch(server: subprocess.Popen[bytes], store: Store) -> None:
     """Until the server stops. Meanwhile a run that dies must not go on looking alive."""
     while server.poll() is None:
         with suppress(subprocess.TimeoutExpired):
@@ -89,7 +89,7 @@ def _watch(server: "subprocess.Popen[bytes]", store: Store) -> None:
             mark_all_dead_runs(store)
 
 
-def _stop(server: "subprocess.Popen[bytes]") -> None:
+def _stop(server: subprocess.Popen[bytes]) -> None:
     import psutil
 
     with suppress(psutil.NoSuchProcess):

@@ -1,7 +1,7 @@
 """Turning a tree of settings into a typed value, or into one line that says what to write."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,10 +12,9 @@ from .shipped import NAMED_GROUPS
 from .unsupported import refuse_unsupported
 
 _TAG = re.compile(r"(?!(logitlab|mlflow)\.|best$|\.)[\w. -]{1,250}")
-Schema = TypeVar("Schema", bound=BaseModel)
 
 
-def validated(schema: type[Schema], tree: dict[str, Any]) -> Schema:
+def validated[Schema: BaseModel](schema: type[Schema], tree: dict[str, Any]) -> Schema:
     try:
         return schema.model_validate(tree)
     except ValidationError as error:

@@ -3,7 +3,8 @@
 import argparse
 import itertools
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,10 +47,22 @@ def parse_values(text: str) -> Iterable[Any] | IntervalSweep | Glob:
     return shuffled
 
 
+@contextmanager
+def _help_unchecked() -> Iterator[None]:
+    """Hydra gives one flag a help that is no string, which argparse in Python 3.14 refuses."""
+    argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        del argparse.ArgumentParser._check_help  # type: ignore[attr-defined]
+
+
+@_help_unchecked()
 def flag_parser() -> argparse.ArgumentParser:
     return get_args_parser()
 
 
+@_help_unchecked()
 def answer_flag(
     loader: ConfigLoader, name: str, parser: argparse.ArgumentParser, flags: argparse.Namespace
 ) -> None:

@@ -17,7 +17,7 @@ from .overrides import Override, check_trial_count, parse_override, spell_safely
 from .sameness import SEED_KEYS, trial_key
 from .schema import EFFORTS, Config, Session
 
-Point = dict[str, Any]  # a value for each swept key
+type Point = dict[str, Any]  # a value for each swept key
 _HYDRAS_FOLDERS = [
     f"{root}/${{now:%Y-%m-%d}}/${{now:%H-%M-%S}}" for root in ("outputs", "multirun")
 ]

@@ -41,4 +41,4 @@ def _resample(labels: Ints, balance: Balance, seed: int) -> Ints:
     size = {"oversample": sizes.max(), "undersample": sizes.min(), "both": sizes.mean()}[balance]
     rng = np.random.default_rng(seed)
     classes = (rng.permutation(np.flatnonzero(labels == label)) for label in range(len(sizes)))
-    return np.sort(np.concatenate([np.resize(rows, round(size)) for rows in classes]))
+    return np.sort(np.concatenate([np.resize(rows, round(float(size))) for rows in classes]))

@@ -13,7 +13,7 @@ def mean_partners(groups: Ints) -> float:
 def intraclass_correlation(values: Floats, groups: Ints) -> float:
     """Between two rows of one group, from 0 to 1. A missing value counts as the mean."""
     known = ~np.isnan(values)
-    centred = np.where(known, values - values[known].sum() / max(1, known.sum()), 0)
+    centred = np.where(known, values - values[known].sum() / max(1, int(known.sum())), 0)
     squares = float(centred @ centred)
     shared = float(np.square(np.bincount(groups, centred)).sum()) - squares
     most = squares * mean_partners(groups)

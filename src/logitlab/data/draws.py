@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Ints
 from ..base.observations import Observations
 
-Halves = tuple[Observations, Observations]  # to train on, and held out
+type Halves = tuple[Observations, Observations]  # to train on, and held out
 _LARGEST_URN = 10**9  # of NumPy's hypergeometric distribution
 
 

@@ -76,7 +76,7 @@ def _reach(distances: Floats, rows: Ints) -> float:
             wild <= _FEW_VALUES,  # they are a few values, as codes are
             len(logs) - wild >= _MANY_VALUES,  # the others are a measurement
         )
-        limit = logs[wild] + _unlikely_leap(logs[wild:], rows[wild:], wild)
+        limit = logs[wild] + _unlikely_leap(logs[wild:], rows[wild:], int(wild))
         if sum(signs) >= 2 and logs[wild - 1] > limit:
             return float(np.exp(limit))
     return float(np.exp(logs[0] + _unlikely_leap(logs, rows, 1)))

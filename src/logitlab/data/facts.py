@@ -20,7 +20,7 @@ class Facts:
     left_out: dict[str, int] = field(default_factory=dict)  # rows, by the reason
     treatments: tuple[str, ...] = ()  # those notes that say what was done to columns
 
-    def same_source(self, other: "Facts") -> bool:
+    def same_source(self, other: Facts) -> bool:
         """But for its spelling, or for added columns."""
         fewer, more = sorted((set(self.column_hashes), set(other.column_hashes)), key=len)
         return self.data_hash == other.data_hash or fewer <= more

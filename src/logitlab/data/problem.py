@@ -49,7 +49,7 @@ class Part:
     def rows(self) -> Ints:
         return self.observations.rows
 
-    def take(self, rows: Ints | slice) -> "Part":
+    def take(self, rows: Ints | slice) -> Part:
         return Part(self.design.take(rows), self.labels[rows], self.observations.take(rows))
 
 
@@ -62,7 +62,7 @@ class Fold:
     val: Part | None
     times: Floats | None = None  # of the training rows, under `split.time`
 
-    def inner_folds(self, count: int, seed: int) -> Iterator["Fold"]:
+    def inner_folds(self, count: int, seed: int) -> Iterator[Fold]:
         """Within its training rows and with its terms: so many, or as many as the rows allow."""
         train = self.train
         whole = replace(train.observations, rows=np.arange(len(train)))

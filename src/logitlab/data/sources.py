@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 
@@ -25,8 +24,6 @@ from ..tables.sampling import MOST_CROSSED_ROWS, cross_table_counts
 from ..tables.table import Table, build_table
 from .bundled import bundled_source
 
-T = TypeVar("T", "Origin", Reading, Roles)
-
 
 @dataclass(frozen=True)
 class Origin:
@@ -37,7 +34,7 @@ class Origin:
     rows: int | None
 
 
-def settings_for(kind: type[T], config: Config) -> T:
+def settings_for[T: (Origin, Reading, Roles)](kind: type[T], config: Config) -> T:
     """The `dataset.` and `split.` settings that `kind` has fields for."""
     given: Tree = vars(config.dataset) | vars(config.split)  # not a data function's arguments
     given |= {"expected": (config.dataset.target or "",), "group": config.split.grouping}

@@ -12,7 +12,7 @@ from .intervals import ENOUGH_EVIDENCE, Estimate, interval, margin
 from .results import Line
 from .scores import Scored, SortedRows
 
-Bounds = tuple[float, float]
+type Bounds = tuple[float, float]
 _THRESHOLDS = np.concatenate([[0.001, 0.002, 0.005], np.arange(1, 100) / 100])
 
 

@@ -175,7 +175,7 @@ def _notes(
 
 def _labels(cells: Cells, target: str, classes: tuple[str, ...]) -> Ints:
     levels = read_new_levels(cells, target, LevelIndex(classes))
-    first_rows = dict(zip(*np.unique(levels.codes, return_index=True)))
+    first_rows = dict(np.transpose(np.unique(levels.codes, return_index=True)).tolist())
     positions = [
         find_level(
             name, classes, f"{cells.place(first_rows[code], target)}, among the model's classes"

@@ -35,8 +35,10 @@ APPROXIMATE = "approximate"  # a kind of its intervals
 PER_UNIT = "per unit"  # the `change` of a number in terms.csv
 TOO_FEW = "too few events or errors"  # for an interval
 LOWER_IS_BETTER = ("log_loss", "brier")
-Line = tuple[list[float], list[float]]
-Purpose = Literal["decision", "odds ratios", "ranking", "accuracy"]  # what a verdict leads with
+type Line = tuple[list[float], list[float]]
+type Purpose = Literal[
+    "decision", "odds ratios", "ranking", "accuracy"
+]  # what a verdict leads with
 
 
 @dataclass(frozen=True)

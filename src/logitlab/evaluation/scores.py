@@ -30,12 +30,12 @@ class SortedRows:
     sizes: Ints  # the observations of the others, and of the events
 
     @classmethod
-    def of(cls, scores: Floats, is_event: Mask, some: Observations) -> "SortedRows":
+    def of(cls, scores: Floats, is_event: Mask, some: Observations) -> SortedRows:
         order = np.argsort(-scores)
         is_new = np.diff(ordered := scores[order], prepend=np.inf) != 0
         places = np.empty(len(order), np.int32)
         places[order] = is_new.cumsum() - 1
-        others, events = some.total(2 * places + is_event, 2 * is_new.sum()).reshape(-1, 2).T
+        others, events = some.total(2 * places + is_event, 2 * int(is_new.sum())).reshape(-1, 2).T
         sizes = some.count(is_event, 2)
         return cls(is_event, places, ordered[is_new], events.cumsum(), others.cumsum(), sizes)
 
@@ -87,7 +87,7 @@ class Scored:
     observed: Observations | None = None  # by default, each row once
 
     @classmethod
-    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+    def joined(cls, parts: Sequence[Scored]) -> Scored:
         if len(parts) == 1:
             return parts[0]
         return cls(
@@ -97,7 +97,7 @@ class Scored:
             Observations.joined([part.observations for part in parts]),
         )
 
-    def take(self, at: Ints | Mask | slice) -> "Scored":
+    def take(self, at: Ints | Mask | slice) -> Scored:
         some = self.observations.take(at)
         return Scored(self.labels[at], self.logits[:, at], self.predicted[at], some)
 
@@ -230,6 +230,6 @@ class Scored:
         return Estimate(float(f1[counted].mean()), influence, int(sizes[counted].sum()))
 
 
-def score(model: Model, part: "Part") -> Scored:
+def score(model: Model, part: Part) -> Scored:
     logits = model.logits(part.design)
     return Scored(part.labels, logits, model.decide(logits), part.observations)

@@ -21,7 +21,7 @@ class Design:
     def __len__(self) -> int:
         return self.dense.shape[0]
 
-    def take(self, rows: Ints | slice) -> "Design":
+    def take(self, rows: Ints | slice) -> Design:
         def of_rows(by_slot: Any) -> Any:
             return by_slot[:, rows] if isinstance(rows, slice) else by_slot.take(rows, axis=1)
 

@@ -32,7 +32,7 @@ def distribution_of(values: Floats) -> Distribution | None:
     if not len(distinct):
         return None
     ends = _bin_ends(rows)
-    first, last = np.searchsorted(rows.cumsum() / rows.sum(), [_TAIL, 1 - _TAIL])
+    first, last = np.searchsorted(rows.cumsum() / rows.sum(), [_TAIL, 1 - _TAIL]).tolist()
     first, last = min([first, *ends]), max([last, *(ends + 1)])
     inner = (between(distinct[end], distinct[end + 1]) for end in ends)
     edges = (_just_beyond(distinct, first, -1), *inner, _just_beyond(distinct, last, 1))
@@ -41,7 +41,7 @@ def distribution_of(values: Floats) -> Distribution | None:
 
 def _bin_ends(rows: Ints) -> Ints:
     """The distinct values that close a bin. Shares are equal, and a common value stands alone."""
-    bins, ends = min(_BINS, 1 + rows.sum() // _FEWEST_ROWS), np.arange(len(rows) - 1)
+    bins, ends = min(_BINS, 1 + int(rows.sum()) // _FEWEST_ROWS), np.arange(len(rows) - 1)
     if len(rows) <= bins:
         return ends
     at_shares = np.searchsorted(rows.cumsum() / rows.sum(), np.arange(1, bins) / bins)

@@ -53,7 +53,9 @@ class Encoder:
     def places(self) -> dict[str, Ints]:
         """Where the weights of the terms of each name lie, in the order of the terms."""
         groups = grouped(zip(self.terms, self.blocks), lambda pair: pair[0].name)
-        return {same[0][0].name: np.r_[*(block for _, block in same)] for same in groups}
+        return {
+            same[0][0].name: np.concatenate([np.r_[block] for _, block in same]) for same in groups
+        }
 
     @cached_property
     def dense_width(self) -> int:
@@ -79,7 +81,7 @@ class Encoder:
         """The rows in which no value has to be made up."""
         return ~reduce(np.logical_or, (term.is_missing(rows) for term in self.inputs.values()))
 
-    def alone(self, name: str, design: Design) -> "tuple[Encoder, Design]":
+    def alone(self, name: str, design: Design) -> tuple[Encoder, Design]:
         """The terms of this name, and their part of some rows that this encoder made."""
         first_level, places = 1 + self.dense_width, self.places[name]
         levels = places[places >= first_level] - first_level

@@ -82,7 +82,7 @@ class Model:
         return _laid_out(self.encoder, self.intercepts, self.terms)
 
     @cached_property
-    def pruned(self) -> "Model":
+    def pruned(self) -> Model:
         """Without the terms that an L1 penalty or redundancy has left at zero."""
         terms = tuple(fitted for fitted in self.terms if np.any(fitted.weights)) or self.terms[:1]
         return self if len(terms) == len(self.terms) else replace(self, terms=terms)
@@ -117,7 +117,7 @@ class Model:
         return (softmax(logits)[1] > self.threshold).astype(np.intp)
 
     @cached_property
-    def effects(self) -> "dict[str, Effect]":
+    def effects(self) -> dict[str, Effect]:
         """The terms by name, such as a number's line together with its curve."""
         groups = grouped(self.terms, lambda fitted: fitted.term.name)
         return {group[0].term.name: Effect.of(group) for group in groups}
@@ -131,7 +131,7 @@ class Effect:
     weights: Floats
 
     @classmethod
-    def of(cls, terms: Sequence[FittedTerm]) -> "Effect":
+    def of(cls, terms: Sequence[FittedTerm]) -> Effect:
         encoder = Encoder(tuple(fitted.term for fitted in terms))
         average = np.sum([np.array(t.weights) @ t.term.means for t in terms], axis=0)
         return cls(encoder, _laid_out(encoder, -average, terms))

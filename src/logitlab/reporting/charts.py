@@ -45,7 +45,7 @@ class Axis:
         step = math.ceil((1 + max(map(len, texts))) * max(1, len(texts) - 1) / characters)
         return self.ticks[values.index(0) % step if 0 in values else 0 :: step]
 
-    def cropped(self, low: float, high: float) -> "Axis":
+    def cropped(self, low: float, high: float) -> Axis:
         """To these ends, if that leaves two ticks."""
         ticks = tuple(tick for tick in self.ticks if low <= tick[0] <= high)
         return Axis(self.label, low, high, ticks) if len(ticks) > 1 else self

@@ -134,7 +134,7 @@ def _histogram(values: Floats, labels: Ints, colours: list[str]) -> Chart:
         own = values[(labels == label) & ~np.isnan(values)]
         counts = np.histogram(own.clip(low, high), edges)[0]
         x = edges.repeat(2).tolist()
-        y = [0, *(100 * counts / max(1, counts.sum())).repeat(2).tolist(), 0]
+        y = [0, *(100 * counts / max(1, int(counts.sum()))).repeat(2).tolist(), 0]
         series += [Series(x, y, "", shade, "area"), Series(x, y, "", shade)]
     heights = number_axis(
         "% of the class" if len(colours) > 1 else "% of rows",

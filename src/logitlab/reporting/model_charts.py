@@ -50,7 +50,10 @@ def data_charts(model: Model, points: Columns) -> list[Chart]:
     middles = [(grid[1:] + grid[:-1]) / 2 for grid in grids]
     predicted = model.decide(logits_at(*np.meshgrid(*middles))).reshape(_GRID, _GRID)
     y = np.array(points["y"])
-    regions = [_region(predicted == k, grids[0], grids[1], colour(k)) for k in np.unique(predicted)]
+    regions = [
+        _region(predicted == k, grids[0], grids[1], colour(k))
+        for k in np.unique(predicted).tolist()
+    ]
     dots = [
         Series(x[labels == k].tolist(), y[labels == k].tolist(), name, colour(k), "points")
         for k, name in enumerate(names)

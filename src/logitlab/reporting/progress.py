@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from .terminal import tell
 
 # What is happening, steps done, steps in all, and a remark such as the loss.
-Progress = Callable[[str, int, int | None, str], None]
+type Progress = Callable[[str, int, int | None, str], None]
 _FIRST_LINE_SECONDS = 5.0
 _MOST_SECONDS_BETWEEN_LINES = 60.0
 

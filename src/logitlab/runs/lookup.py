@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ..tracking.reading import StoredRun
 
 
-def locate_model(model: str | Path, uri: str | None) -> "tuple[Predictor, StoredRun | None]":
+def locate_model(model: str | Path, uri: str | None) -> tuple[Predictor, StoredRun | None]:
     """A model.json, or else a model in the store, with its run."""
     path, is_uri = Path(model).expanduser(), str(model).startswith(("models:/", "runs:/"))
     is_file = isinstance(model, Path) or path.is_file() or (path / MODEL_JSON.name).is_file()

@@ -100,7 +100,7 @@ def _short(key: str) -> str:
     return key if key in SEED_KEYS else key.removesuffix("._target_").rpartition(".")[2]
 
 
-def dataset_of(config: Config, table: "Table") -> Dataset:
+def dataset_of(config: Config, table: Table) -> Dataset:
     path = None if config.dataset.target_ else config.dataset.path
     name = PurePath(path).name if path else dataset_name(config)
     return Dataset(name, table.hash, path, len(table.labels), table.columns)

@@ -48,7 +48,7 @@ class Standing:
     ascending: bool
 
 
-Ranking = list[Standing]  # the best first
+type Ranking = list[Standing]  # the best first
 
 
 def ranked_metric(metrics: Iterable[str], score: str) -> str:

@@ -12,7 +12,7 @@ from ..config.overrides import Override
 from ..config.plan import Plan, Trial
 from ..config.schema import Search
 
-Scorer = Callable[[Sequence[Trial]], list[float | None]]
+type Scorer = Callable[[Sequence[Trial]], list[float | None]]
 
 
 def search_space(overrides: Sequence[Override]) -> dict[str, distributions.BaseDistribution]:

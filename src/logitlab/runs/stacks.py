@@ -19,7 +19,7 @@ _MOST_TRIALS = {"cpu": 32, "gpu": 1024}
 _TRIAL_BYTES = 6_250_000  # a stack of larger trials holds fewer
 _BYTES_PER_WEIGHT = 400  # with its gradient, optimizer state, copies and lines in the files
 _CHUNK_ROWS = 1_000_000  # the most whose logits are held at once
-JobMaker = Callable[[Sequence[Trial], Problem], Job]
+type JobMaker = Callable[[Sequence[Trial], Problem], Job]
 
 
 class Stacks:

@@ -66,7 +66,8 @@ def _dense_matrix(X: Floats) -> tuple[Matrix, Floats]:
     sample = X[:: 1 + len(X) // min(256, 16 + 100_000 // X.shape[1])]
     with np.errstate(all="ignore"):
         mean, spread = sample.mean(axis=0), sample.std(axis=0)
-    shift = np.where(np.abs(mean) > 1e3 * np.where(spread > 0, spread, 1), mean, 0)
+    is_far = np.isfinite(mean) & (np.abs(mean) > 1e3 * np.where(spread > 0, spread, 1))
+    shift = np.where(is_far, mean, 0)
     return Matrix(_tensor(X - shift if shift.any() else X)), shift
 
 

@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 import torch
 
 from ..base.blas import one_blas_thread
 
-S = TypeVar("S")
-T = TypeVar("T")
 _threads: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("threads", default=None)
 
 
@@ -21,7 +18,7 @@ def cores() -> int:
     return 1 if threads is None else threads[1]
 
 
-def on_cores(function: Callable[[S], T], shares: Sequence[S]) -> list[T]:
+def on_cores[S, T](function: Callable[[S], T], shares: Sequence[S]) -> list[T]:
     if (threads := _threads.get()) is None:
         return list(map(function, shares))
     others = [threads[0].submit(function, share) for share in shares[1:]]

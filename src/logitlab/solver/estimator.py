@@ -27,7 +27,7 @@ from .rows import Rows
 class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Minimises mean cross-entropy + l2/2 |w|^2 + l1 |w|_1 on the columns as given.
 
-    `l2="auto"` is 1 / rows, which is scikit-learn's `C=1`. The fit stops when its next step is
+    `l2="auto"` is 1 / rows, which is scikit-learn's `alpha=1`. The fit stops when its next step is
     predicted to lower the objective by less than `tol`. `device` is "auto", "cpu" or "gpu".
     """
 
@@ -119,7 +119,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_scalar(self.tol, "tol", Real, min_val=0, include_boundaries="neither")
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         check_scalar(self.warm_start, "warm_start", (bool, np.bool_))
-        if not np.isfinite([0 if self.l2 == "auto" else self.l2, self.l1, self.tol]).all():
+        if not np.isfinite([0 if isinstance(self.l2, str) else self.l2, self.l1, self.tol]).all():
             raise ValueError("l2, l1 and tol must be finite.")
         if self.device not in ("auto", "cpu", "gpu", "cuda"):
             raise ValueError(f"device must be 'auto', 'cpu' or 'gpu', not {self.device!r}.")

@@ -58,12 +58,12 @@ class Matrix:
             torch.maximum(shares, chances.index_select(0, codes), out=shares)
         return shares
 
-    def take(self, rows: Tensor | slice) -> "Matrix":
+    def take(self, rows: Tensor | slice) -> Matrix:
         dense = self.dense[rows] if isinstance(rows, slice) else self.dense.index_select(0, rows)
         codes, values = (t if t is None else t[:, rows] for t in (self.codes, self.values))
         return Matrix(dense, codes, self.levels, values, self.folded)
 
-    def to(self, device: torch.device) -> "Matrix":
+    def to(self, device: torch.device) -> Matrix:
         codes, values = (t if t is None else t.to(device) for t in (self.codes, self.values))
         return Matrix(self.dense.to(device), codes, self.levels, values, self.folded)
 
@@ -80,12 +80,12 @@ class Matrix:
             full[:, first_level:].scatter_add_(1, self.codes.T.long(), values.T)
         return full
 
-    def compact(self) -> "Matrix":
+    def compact(self) -> Matrix:
         """A small matrix is faster as one dense block, where a product is a single call."""
         small = len(self.dense) * self.width <= _FOLDED_CELLS
         return Matrix(self.full(), folded=True) if small else self
 
-    def squared(self) -> "Matrix":
+    def squared(self) -> Matrix:
         values = None if self.values is None else self.values.square()
         return Matrix(self.dense.square(), self.codes, self.levels, values, self.folded)
 

@@ -41,7 +41,7 @@ class Prices:
     is_affordable: bool
 
     @classmethod
-    def of(cls, objective: Objective) -> "Prices":
+    def of(cls, objective: Objective) -> Prices:
         family, rows = objective.family, objective.rows
         count, cells = family.outputs * rows.matrix.width, rows.matrix.row_cells
         size = max(4_000, 25 * min(count, cells * family.outputs), len(rows) // 50)
@@ -135,4 +135,6 @@ def _line_search(
             return length * step, new_value, gradient
         overshoot = new_value - value + length * gain
         length *= min(0.5, max(0.1, length * gain / 2 / overshoot))  # a parabola's minimum
+        if length * gain < ROUNDING * value:  # such a step would pass the test, and gain nothing
+            break
     return None

@@ -94,7 +94,7 @@ class Multinomial:
         return by_trial.gather(1, labels.long().expand(len(by_trial), 1, -1))[:, 0]
 
 
-Family = Binary | Multinomial
+type Family = Binary | Multinomial
 
 
 def family_for(kind: str, classes: int) -> Family:
@@ -120,7 +120,7 @@ class Penalty:
         return terms.view(self.trials, -1).sum(1)
 
 
-def penalty_for(objectives: Sequence["Objective"]) -> Penalty:
+def penalty_for(objectives: Sequence[Objective]) -> Penalty:
     """Of trials that share their family and rows, one below the other."""
     family, matrix = objectives[0].family, objectives[0].rows.matrix
     strengths = objectives[0].rows.labels.new_tensor([(trial.l2, trial.l1) for trial in objectives])

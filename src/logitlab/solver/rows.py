@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -13,7 +12,6 @@ from .cores import cores, on_cores
 from .matrix import Matrix
 from .sparse import SparseMatrix
 
-T = TypeVar("T")
 _CHUNK_CELLS = {"cpu": 1 << 19, "cuda": 1 << 27}
 _FEWEST_ROWS = 64  # in a chunk
 
@@ -27,11 +25,11 @@ class Rows:
     def __len__(self) -> int:
         return self.labels.shape[0]
 
-    def take(self, rows: Tensor | slice) -> "Rows":
+    def take(self, rows: Tensor | slice) -> Rows:
         sample_weights = None if self.sample_weights is None else self.sample_weights[rows]
         return Rows(self.matrix.take(rows), self.labels[rows], sample_weights)
 
-    def split(self, size: int) -> Iterator["Rows"]:
+    def split(self, size: int) -> Iterator[Rows]:
         matrix = self.matrix  # small batches make this a hot loop
         if isinstance(matrix, Matrix) and matrix.folded and self.sample_weights is None:
             for dense, labels in zip(matrix.dense.split(size), self.labels.split(size)):
@@ -39,7 +37,7 @@ class Rows:
         else:
             yield from (self.take(slice(at, at + size)) for at in range(0, len(self), size))
 
-    def to(self, device: torch.device) -> "Rows":
+    def to(self, device: torch.device) -> Rows:
         sample_weights = None if self.sample_weights is None else self.sample_weights.to(device)
         return Rows(self.matrix.to(device), self.labels.to(device), sample_weights)
 
@@ -51,7 +49,7 @@ class Rows:
         cells = _CHUNK_CELLS["cpu" if self.labels.is_cpu else "cuda"]
         return max(_FEWEST_ROWS, cells // (self.matrix.row_cells + extra_cells))
 
-    def total(self, function: Callable[["Rows"], Tensor], outputs: int) -> Tensor:
+    def total(self, function: Callable[[Rows], Tensor], outputs: int) -> Tensor:
         """The sum of `function` over chunks of the rows."""
         # Each chunk also goes over all the weights once, which must not be most of its work.
         size = max(
@@ -69,7 +67,7 @@ class Rows:
 
         return reduce(torch.add, self.in_parallel(add_up))
 
-    def in_parallel(self, function: Callable[["Rows"], T]) -> list[T]:
+    def in_parallel[T](self, function: Callable[[Rows], T]) -> list[T]:
         """`function` of each core's share of the rows."""
         return on_cores(function, [self.take(share) for share in self._shares()])
 

@@ -36,19 +36,19 @@ class SparseMatrix:
     def optional(self) -> int:
         return self.entries.shape[1]
 
-    def take(self, rows: Tensor | slice) -> "SparseMatrix":
+    def take(self, rows: Tensor | slice) -> SparseMatrix:
         return SparseMatrix(self._by_row[rows if isinstance(rows, slice) else rows.cpu().numpy()])
 
-    def only(self, columns: Tensor) -> "SparseMatrix":
+    def only(self, columns: Tensor) -> SparseMatrix:
         return SparseMatrix(self._by_column[:, columns.cpu().numpy()])
 
-    def to(self, device: torch.device) -> "SparseMatrix":
+    def to(self, device: torch.device) -> SparseMatrix:
         return self
 
     def full(self) -> Tensor:
         return torch.nn.functional.pad(torch.from_numpy(self.entries.toarray()), (1, 0), value=1)
 
-    def squared(self) -> "SparseMatrix":
+    def squared(self) -> SparseMatrix:
         return SparseMatrix(_with(self.entries, np.square(self.entries.data)))
 
     def shares_for(self, wanted: int, least: float) -> Tensor | None:

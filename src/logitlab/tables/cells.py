@@ -19,7 +19,7 @@ from ..base.arrays import Ints
 from ..base.errors import LogitlabError
 from ..base.wording import counted, listing, suggest
 
-Mark = Literal["point", "comma"]
+type Mark = Literal["point", "comma"]
 _forgetting = threading.Lock()
 NO_HEADER = "No header was found, so the columns are column_1, column_2 and so on."
 
@@ -59,7 +59,7 @@ class Cells:
     def place(self, row: int, column: str) -> str:
         return f"{self.unit.capitalize()} {self.places[row]}, column {column!r}"
 
-    def take(self, rows: Ints) -> "Cells":
+    def take(self, rows: Ints) -> Cells:
         """`rows` must rise. Arrow's own `take` would first copy each column into one piece."""
         batches = self.table.to_batches()
         starts = np.cumsum([0, *(batch.num_rows for batch in batches)])
@@ -69,7 +69,7 @@ class Cells:
         places, positions = memory.kept(self.places[rows]), memory.kept(self.positions[rows])
         return replace(self, table=table, places=places, positions=positions)
 
-    def keep(self, rows: Any) -> "Cells":
+    def keep(self, rows: Any) -> Cells:
         """Of a chunk, the rows in a slice or under a mask."""
         table = self.table[rows] if isinstance(rows, slice) else self.table.filter(rows)
         return replace(self, table=table, places=self.places[rows], positions=self.positions[rows])
@@ -88,7 +88,7 @@ def cells_from_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
             series = series.cat.rename_categories(str)  # from pd.cut; as a CSV would spell them
         try:
             return pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # numbers and text in one column
+        except pa.ArrowException, OverflowError:  # numbers and text in one column
             return pa.array(series.astype(str).where(series.notna(), None), from_pandas=True)
 
     columns = [convert(series) for _, series in frame.items()]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal[
+type Kind = Literal[
     "number", "category", "date", "identifier", "text", "constant", "target", "unused",
     "counts", "weights",
 ]  # fmt: skip

@@ -22,7 +22,7 @@ MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 ANSWERS = ("no", "yes")
 _MOST_WITH_GAPS = 6  # date columns
-Part = Literal["time", "month", "weekday", "hour", "gap", "choice"]
+type Part = Literal["time", "month", "weekday", "hour", "gap", "choice"]
 
 
 @dataclass(frozen=True)

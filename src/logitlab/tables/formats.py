@@ -26,7 +26,7 @@ from .typed_files import (
     read_statistical,
 )
 
-Reader = Callable[[Path, Reading], Iterator[Cells]]
+type Reader = Callable[[Path, Reading], Iterator[Cells]]
 
 
 def read_any_format(

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,7 @@ from .labels import LevelIndex, read_levels
 from .numbers import Numbers, read_numbers, refuse_strays
 from .words import BLANK_LEVEL, NUMBER_BLANKS
 
-Values: TypeAlias = Numbers | pd.Categorical | None
+type Values = Numbers | pd.Categorical | None
 _SAMPLE_ROWS = 100_000
 FEW_LEVELS = 12  # distinct values that could well be the levels of a category
 ID_NAME = re.compile(

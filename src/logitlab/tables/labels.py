@@ -60,7 +60,7 @@ def read_levels(cells: Cells, name: str, is_target: bool = False) -> tuple[pd.Ca
     return levels, reason
 
 
-def read_new_levels(cells: Cells, name: str, known: "LevelIndex") -> pd.Categorical:
+def read_new_levels(cells: Cells, name: str, known: LevelIndex) -> pd.Categorical:
     """Nothing is merged, so that a cell's level does not depend on the cells beside it."""
     texts, rows = _tidy_texts(cells, name)
     blanks = _blank_keys(cells, known.real)

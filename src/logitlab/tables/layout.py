@@ -16,7 +16,7 @@ from .headings import count_label_rows, count_names, names_from
 from .spelling import spelling_of
 
 SAMPLE_ROWS = 200
-Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
+type Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,13 @@ def _find_top(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
     filled = np.array([sum(map(bool, cells)) for cells in grid])
     # A title, a comment or an export's details fill far fewer cells than the table does.
     wide = filled > min(np.median(filled[len(filled) // 2 :]) / 2, 3)
-    wide &= [
-        not cells[0].startswith(("# ", "```")) or n == filled.max() > 2
-        for cells, n in zip(grid, filled)
-    ]
+    wide &= np.array(
+        [
+            not cells[0].startswith(("# ", "```")) or n == filled.max() > 2
+            for cells, n in zip(grid, filled)
+        ],
+        bool,
+    )
     start = int(wide.argmax())
 
     expected = {loose_name(name) for name in reading.expected}

@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from .filler import blank_cells
 from .formats import read_any_format
 from .spelling import shown_mark
 
-Source: TypeAlias = str | Path | pd.DataFrame  # "-" is standard input
+type Source = str | Path | pd.DataFrame  # "-" is standard input
 
 
 def read_chunks(source: Source, reading: Reading) -> Iterator[Cells]:

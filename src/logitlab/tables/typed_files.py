@@ -71,7 +71,7 @@ def _from_batches(
 
 def read_json(path: Path, reading: Reading, lines: bool = False) -> Iterator[Cells]:
     limits.check_memory(10 * path.stat().st_size, "The JSON file")
-    as_written = {"dtype": False, "convert_axes": False, "convert_dates": False}
+    as_written = {"dtype": False, "convert_axes": False}
     encoding = reading.encoding or "utf-8-sig"
     frame = pd.read_json(
         path, lines=lines, precise_float=True, encoding=encoding, compression=None, **as_written

@@ -38,6 +38,6 @@ def answers(port: int) -> bool:
 def is_free(port: int) -> bool:
     try:
         socket.create_server((HOST, port)).close()
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         return False
     return True

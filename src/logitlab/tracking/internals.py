@@ -20,7 +20,7 @@ _LOCATIONS = (
     ("logged_models", "artifact_location"),
     ("model_versions", "storage_location"),
 )
-StoredPoint = tuple[str, str, float, int, int]  # run, key, value, timestamp, step
+type StoredPoint = tuple[str, str, float, int, int]  # run, key, value, timestamp, step
 _NAME = "mlflow.runName"
 _INPUTS = "SELECT input_uuid FROM inputs WHERE destination_type = 'RUN' AND destination_id = ?"
 _RELOCATE = "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?"

@@ -15,7 +15,7 @@ SCORE = "score"  # that it was ranked by
 RANKED_LOSS = "val_log_loss"  # cv/ or val/, so that one column sorts all runs
 # A run's page shows its metrics in alphabetical order, and these names put its curves on top.
 _ALSO_AS = {"train/loss": "curves/train_loss", "val/loss": "curves/val_loss"}
-Point = tuple[str, float, int]  # key, value, step
+type Point = tuple[str, float, int]  # key, value, step
 
 
 @dataclass(frozen=True)

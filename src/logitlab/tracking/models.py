@@ -61,7 +61,7 @@ def save_model(folder: Path, model_json: bytes, identity: Any = None) -> str:
     return advice
 
 
-def log_model(client: "MlflowClient", run_id: str, model_json: bytes) -> None:
+def log_model(client: MlflowClient, run_id: str, model_json: bytes) -> None:
     """As a logged model, and among the run's files, where `runs:/<run id>/model` finds it."""
     from mlflow.entities import LoggedModelOutput, Metric
     from mlflow.models import Model

@@ -55,7 +55,7 @@ def git_tags() -> dict[str, str]:
             encoding="utf-8",
             errors="replace",
         ).stdout.splitlines()
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return {}
     header = dict(line.split(" ", 2)[1:] for line in status if line.startswith("# "))
     if header["branch.oid"] == "(initial)":

@@ -59,7 +59,7 @@ def _pages(call: Any) -> Iterator[Any]:
 
 
 def _search(
-    client: "MlflowClient", experiments: list[str], where: str, order: str | None, most: int | None
+    client: MlflowClient, experiments: list[str], where: str, order: str | None, most: int | None
 ) -> list[StoredRun]:
     def page(page_token: str | None = None) -> Any:
         return client.search_runs(
@@ -229,7 +229,7 @@ def read_logged_model(store: Store, uri: str) -> tuple[bytes, StoredRun | None]:
             ) from None
         try:
             return model, _stored(client.get_run(yaml.safe_load(card)["run_id"]))
-        except (MlflowException, KeyError):  # it was registered from an export
+        except MlflowException, KeyError:  # it was registered from an export
             return model, None
 
 

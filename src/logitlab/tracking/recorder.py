@@ -6,7 +6,6 @@ from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from ..base.errors import LogitlabError, describe
 from ..base.news import News
@@ -23,8 +22,6 @@ from .provenance import git_tags
 from .reading import StoredRun
 from .records import CHECKPOINT, Begun, Heading, Record, markdown
 from .store import Store, quiet_mlflow
-
-T = TypeVar("T")
 
 
 def writer_process(prepared: Callable[[], None]) -> Executor:
@@ -200,5 +197,5 @@ class Recorder:
         else:
             self.finish(Record("KILLED", markdown(["Interrupted before it finished.", *advice])))
 
-    def _submit(self, call: Callable[..., T], *arguments: object) -> Future[T]:
+    def _submit[T](self, call: Callable[..., T], *arguments: object) -> Future[T]:
         return self._writer.submit(call, self.store, *arguments)

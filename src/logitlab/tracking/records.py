@@ -66,7 +66,7 @@ class Begun:
 
 
 def trial_heading(
-    trial: Trial, table: "Table", name: str, data: str, dataset: Dataset, parent: str | None = None
+    trial: Trial, table: Table, name: str, data: str, dataset: Dataset, parent: str | None = None
 ) -> Heading:
     """`data` says in words what it is trained and ranked on."""
     config, held_out = trial.config, held_out_key(trial.config, table.rows_hash)
@@ -86,7 +86,7 @@ def trial_heading(
     return Heading(name, to_params(config), labels, files, [dataset])
 
 
-def trained_record(trained: "Trained", notes: Sequence[str] = ()) -> Record:
+def trained_record(trained: Trained, notes: Sequence[str] = ()) -> Record:
     results = trained.results
     description = markdown([*results.summary, *notes])
     curves = trained.logged | results.training.curves
@@ -96,7 +96,7 @@ def trained_record(trained: "Trained", notes: Sequence[str] = ()) -> Record:
     )
 
 
-def failed_record(failed: "Failed") -> Record:
+def failed_record(failed: Failed) -> Record:
     curves = dict(failed.curves)
     if failed.diverged_after is not None:  # under their own names they would flatten every chart
         for name in curves.keys() & _LOSS_CURVES:
@@ -125,7 +125,7 @@ def evaluation_heading(
 
 
 def evaluation_record(
-    evaluation: "FrozenEvaluation", files: Files, trained: StoredRun | None
+    evaluation: FrozenEvaluation, files: Files, trained: StoredRun | None
 ) -> Record:
     description = markdown([*evaluation.verdict, *evaluation.notes])
     if trained:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlparse
 
 from ..base.errors import LogitlabError, first_line
@@ -34,7 +34,6 @@ MLFLOW_SETTINGS = {
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
-T = TypeVar("T")
 _ONE_THREAD = threading.RLock()  # or one would put back what another has just changed
 
 
@@ -61,7 +60,7 @@ class Store:
         name = unquote(name or "") or os.environ.get("MLFLOW_TRACKING_USERNAME")
         try:
             return re.sub("['\"]", "", name or getpass.getuser())  # it goes into queries
-        except (KeyError, OSError):  # a container's user may have no name
+        except KeyError, OSError:  # a container's user may have no name
             return "unknown"
 
     def __repr__(self) -> str:
@@ -73,7 +72,7 @@ class Store:
         return text
 
     @contextmanager
-    def client(self) -> Iterator["MlflowClient"]:
+    def client(self) -> Iterator[MlflowClient]:
         """A client whose failures come out as one line without the URI's password."""
         with quiet_mlflow():
             from mlflow import MlflowClient
@@ -138,7 +137,7 @@ class Store:
             ) from None
 
 
-def patiently(create: Callable[..., T], *arguments: Any, **options: Any) -> T:
+def patiently[T](create: Callable[..., T], *arguments: Any, **options: Any) -> T:
     """MLflow repeats no call that creates something. An empty twin is better than a lost sweep."""
     from mlflow.exceptions import MlflowException
 

@@ -173,13 +173,13 @@ def _state(columns: list[str], sort_by: str, ascending: bool, where: str) -> Tre
     }
 
 
-def _save(client: "MlflowClient", experiment: Any, key: str, title: str, state: Tree) -> None:
+def _save(client: MlflowClient, experiment: Any, key: str, title: str, state: Tree) -> None:
     """Only in this envelope does the Views menu list it."""
     view = {"name": title, "createdAt": experiment.creation_time or 0, "state": json.dumps(state)}
     _set(client, experiment.experiment_id, _VIEW_TAG + key, json.dumps(view))
 
 
-def _set(client: "MlflowClient", experiment_id: str, key: str, value: str) -> None:
+def _set(client: MlflowClient, experiment_id: str, key: str, value: str) -> None:
     from mlflow.exceptions import MlflowException
 
     try:

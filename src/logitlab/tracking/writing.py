@@ -174,7 +174,7 @@ def retire_runs(store: Store, runs: Sequence[StoredRun]) -> None:
 
 
 def _create(
-    client: "MlflowClient",
+    client: MlflowClient,
     store: Store,
     experiment_id: str,
     heading: Heading,
@@ -207,7 +207,7 @@ def _milliseconds(seconds: float | None) -> int | None:
     return None if seconds is None else int(1000 * seconds)
 
 
-def _describe(client: "MlflowClient", run_id: str, heading: Heading) -> None:
+def _describe(client: MlflowClient, run_id: str, heading: Heading) -> None:
     from mlflow.entities import Param
     from mlflow.exceptions import MlflowException
 
@@ -221,7 +221,7 @@ def _describe(client: "MlflowClient", run_id: str, heading: Heading) -> None:
         client.log_inputs(run_id, inputs)
 
 
-def _log(client: "MlflowClient", store: Store, begun: Begun, record: Record) -> None:
+def _log(client: MlflowClient, store: Store, begun: Begun, record: Record) -> None:
     from mlflow.entities import RunTag
 
     _log_files(client, begun.run_id, record.files)  # first, as it reads all that the run holds
@@ -231,7 +231,7 @@ def _log(client: "MlflowClient", store: Store, begun: Begun, record: Record) -> 
         client.log_batch(begun.run_id, tags=tags, synchronous=True)
 
 
-def _log_files(client: "MlflowClient", run_id: str, files: Files) -> None:
+def _log_files(client: MlflowClient, run_id: str, files: Files) -> None:
     if files:
         with tempfile.TemporaryDirectory() as folder:
             write_files(Path(folder), files)

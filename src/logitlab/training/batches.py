@@ -37,7 +37,7 @@ def epoch_seed(seed: int, epoch: int) -> int:
 class Shuffled(DistributedSampler[int]):
     """One order of the rows for all processes, of which each takes its share."""
 
-    def __init__(self, examples: "Examples", seed: int, processes: int, rank: int) -> None:
+    def __init__(self, examples: Examples, seed: int, processes: int, rank: int) -> None:
         super().__init__(examples, processes, rank)
         self.run_seed = seed
         self.set_epoch(0)

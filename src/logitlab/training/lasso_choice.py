@@ -17,7 +17,7 @@ from ..solver.objective import Objective, loss_and_accuracy
 from ..solver.rows import Rows
 
 # The objective of a fold without L1, and its held-out rows.
-ObjectiveOf = Callable[[Fold], tuple[Objective, Rows | None]]
+type ObjectiveOf = Callable[[Fold], tuple[Objective, Rows | None]]
 _STEPS, _TOLERANCE = 30, 1e-6
 _FEW_ROWS = 5_000  # get 10 folds, and more get 5
 _ROWS_A_WEIGHT = 5  # with fewer, weak penalties only fit noise, and slowly

@@ -11,7 +11,7 @@ from ..base.errors import LogitlabError
 from ..config.own_code import function_for, own_code
 from ..config.schema import Config
 
-Criterion = Callable[[Tensor, Tensor], Tensor]
+type Criterion = Callable[[Tensor, Tensor], Tensor]
 _FEW_WEIGHTS = 8
 
 

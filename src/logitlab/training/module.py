@@ -16,7 +16,7 @@ from .losses import RunningMeans, criterion_for, weighted_mean
 from .optimizers import optimization_for
 from .saved import hyperparameters, restored
 
-Batch = tuple[Tensor, ...]  # features and labels, and any sample weights
+type Batch = tuple[Tensor, ...]  # features and labels, and any sample weights
 _LOGGED_TOGETHER = 16  # minibatches
 
 

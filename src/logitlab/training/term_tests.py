@@ -15,7 +15,7 @@ from ..solver.objective import Objective
 from .inference import free_weights
 from .values import Inference, Optimum, Redundancy, TermTests
 
-Test = Callable[[Ints], float]  # the p-value for the weights of these columns all being 0
+type Test = Callable[[Ints], float]  # the p-value for the weights of these columns all being 0
 
 
 def tests_of(encoder: Encoder, redundancy: Redundancy, kind: str, test: Test) -> TermTests:

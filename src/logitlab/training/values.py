@@ -19,7 +19,9 @@ MOST_FILLED = 0.05  # of the rows; a filled value counts as a measured one in a 
 MOST_TABULATED = 300  # coefficients in a paper's table
 HOPELESS = 20  # times the loss of the zero weights
 SETTLED_EPOCHS = 20
-OnEpoch = Callable[[int, int | None, float], None]  # the epoch, their number if fixed, the loss
+type OnEpoch = Callable[
+    [int, int | None, float], None
+]  # the epoch, their number if fixed, the loss
 
 
 def has_settled(objectives: Sequence[float], within: float = CONVERGED_GAP / 10) -> bool:
@@ -109,7 +111,7 @@ class Inference:
     in_one_group: Sequence[int] = ()  # those that have no sandwich error for that reason
     profile: Limits | None = None  # from the penalised likelihood, under Firth's correction
     tests: TermTests | None = None
-    crude: "dict[str, Inference]" = field(default_factory=dict)  # of each column, fitted alone
+    crude: dict[str, Inference] = field(default_factory=dict)  # of each column, fitted alone
 
     @property
     def quantile(self) -> float:

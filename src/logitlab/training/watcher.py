@@ -68,7 +68,7 @@ class Watcher(Callback):
                 with tempfile.TemporaryDirectory() as folder:
                     (path := Path(folder, "last.ckpt")).write_bytes(self._checkpoint or b"")
                     yield path
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             self._tell()
             raise
         if time.monotonic() > self._news_due or any(self._sent.values()):

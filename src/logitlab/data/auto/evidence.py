@@ -18,7 +18,7 @@ from ...base.threads import in_threads
 from ...model.terms.term import Term
 from .sample import Sample, Singles, row_losses
 
-Family = Literal["line", "curve", "levels", "pair"]
+type Family = Literal["line", "curve", "levels", "pair"]
 _LEAST_RIDGE = 0.1
 # A term's ridge leans on its family's, and that on the usual one, by this many degrees of freedom.
 _LEANING_ON_FAMILY, _LEANING_ON_USUAL = 1, 3

@@ -14,7 +14,7 @@ from ...model.terms.term import ByColumn
 from ...tables.table import Table
 from ..clustering import intraclass_correlation, mean_partners
 
-Singles = NDArray[np.float32]  # precise enough to choose by, and twice as fast
+type Singles = NDArray[np.float32]  # precise enough to choose by, and twice as fast
 _MOST_ROWS = 40_000
 _MOST_QUESTIONS = 8
 _MOST_ANSWERS = 160_000  # rows x questions
@@ -45,7 +45,8 @@ def draw_sample(table: Table, rows: Ints) -> Sample:
     asked = np.argsort(-sizes, kind="stable")[:_MOST_QUESTIONS] if count > 2 else np.array([1])
     if len(rows) > (most := min(_MOST_ROWS, _MOST_ANSWERS // len(asked))):
         caps = np.arange(1, most)
-        cap = caps[np.searchsorted(sum(np.minimum(size, caps) for size in sizes), most) - 1]
+        totals = np.asarray(sum(np.minimum(size, caps) for size in sizes))
+        cap = caps[np.searchsorted(totals, most) - 1]
         kept = np.random.default_rng(0).random(len(rows)) * sizes[labels] < cap
         rows, labels = rows[kept], labels[kept]
     outcomes = (labels == asked[:, None]).astype(np.float32)

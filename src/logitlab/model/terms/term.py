@@ -16,12 +16,12 @@ from ...tables.cells import Cells
 from ..distribution import Distribution
 from ..sql_text import Inexpressible, weighted_sum
 
-ByColumn = Mapping[str, Any]  # each column's values, as its Input reads them
-Factor = tuple[str, str]  # a column, and which function of it: "", a level or a range
-Product = tuple[Factor, ...]  # the empty product is the intercept
+type ByColumn = Mapping[str, Any]  # each column's values, as its Input reads them
+type Factor = tuple[str, str]  # a column, and which function of it: "", a level or a range
+type Product = tuple[Factor, ...]  # the empty product is the intercept
 MISSING = "Missing values, filled as in training"
 UNSEEN = "Rare or unseen levels, scored as the pooled level or else the commonest"
-_KINDS: dict[str, type["Term"]] = {}
+_KINDS: dict[str, type[Term]] = {}
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Term(ABC):
 
     @property
     @abstractmethod
-    def inputs(self) -> "tuple[Input, ...]":
+    def inputs(self) -> tuple[Input, ...]:
         """The terms that read this one's columns: itself, or those that it is built on."""
 
     @property
@@ -113,7 +113,7 @@ class Term(ABC):
         return self.coded
 
     @property
-    def axes(self) -> "tuple[Input, ...]":
+    def axes(self) -> tuple[Input, ...]:
         """What its effect is drawn against."""
         return self.inputs
 
@@ -155,7 +155,7 @@ class Input(Term):
     column: str
 
     @property
-    def inputs(self) -> "tuple[Input, ...]":
+    def inputs(self) -> tuple[Input, ...]:
         return (self,)
 
     @abstractmethod

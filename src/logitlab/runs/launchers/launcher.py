@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...jobs import Job, Outcome
 from .relay import Mailbox
 
-Work = Callable[[Job], list[Outcome]]
+type Work = Callable[[Job], list[Outcome]]
 
 
 @dataclass(frozen=True)

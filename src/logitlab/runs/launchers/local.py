@@ -1,7 +1,6 @@
 """Running jobs on this machine: in this process, or in workers where that pays."""
 
 import itertools
-import multiprocessing
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -9,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from ...base.errors import LogitlabError
-from ...base.processes import kill_pool, start_pool
+from ...base.processes import CAN_FORK, start_pool
 from ...config.plan import Plan
 from ...jobs import Job, Outcome
 from .launcher import Launcher, Work, use_one_core
@@ -49,7 +48,7 @@ def _workers_that_pay(plan: Plan, cells: int) -> int:
     if cells > _MOST_CELLS_FOR_WORKERS or on_gpu:
         return 1
     # A forked worker starts at once; any other spends seconds on imports.
-    trials_each = 2 if multiprocessing.get_start_method() == "fork" else 32
+    trials_each = 2 if CAN_FORK else 32
     fitting = psutil.virtual_memory().available // (_WORKER_BYTES + 100 * cells)
     return max(1, min(cpu_count(), trials // trials_each, fitting))
 
@@ -59,12 +58,12 @@ def _local_pool(work: Work, workers: int) -> Iterator[Launcher]:
     import torch
 
     # CUDA does not survive a fork.
-    pool = start_pool(workers, use_one_core, "spawn" if torch.cuda.is_initialized() else None)
+    pool = start_pool(workers, use_one_core, fork=not torch.cuda.is_initialized())
     try:
         with folder_mailbox() as mailbox:
             yield Launcher(partial(_run_in_pool, pool, work, workers + 1), workers, mailbox)
     finally:
-        kill_pool(pool)
+        pool.kill_workers()
 
 
 def _run_in_pool(
