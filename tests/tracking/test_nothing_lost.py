@@ -171,7 +171,7 @@ def test_a_cpu_run_never_touches_cuda_and_auto_falls_back(monkeypatch):
     logitlab.train("model.l2=0.1,1", "trainer.max_epochs=3", multirun=True)
     assert not touched
     assert torch.cuda.is_available()
-    assert choose_device("auto", 1e12).type == "cpu"
+    assert choose_device("auto", 10**12).type == "cpu"
 
 
 @contextmanager

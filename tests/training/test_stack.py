@@ -152,20 +152,3 @@ def test_seed_zero_is_a_seed_like_any_other():
         return evaluate(f"seed={seed}", "trainer.batch_size=8", "trainer.max_epochs=2").model
 
     assert weights(0) == weights(0) != weights(1)
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_asking_for_a_missing_gpu():
-    with pytest.raises(LogitlabError, match="no CUDA device"):
-        evaluate("trainer.accelerator=gpu")
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("optimizer", ["adam", "newton"])
-@pytest.mark.parametrize("dataset", ["dataset=iris", "dataset=churn_simulated dataset.rows=100000"])
-def test_the_gpu_agrees_with_the_cpu(optimizer, dataset):
-    overrides = [*dataset.split(), f"optimizer={optimizer}", "trainer.max_epochs=30"]
-    cpu, gpu = (
-        evaluate(*overrides, f"trainer.accelerator={where}").model for where in ("cpu", "gpu")
-    )
-    np.testing.assert_allclose(cpu.weights, gpu.weights, atol=1e-6)

@@ -56,6 +56,13 @@ def start_pool(count: int, prepare: Callable[[], None], fork: bool = True) -> Pr
     return pool
 
 
+def kill_pool(pool: ProcessPoolExecutor) -> None:
+    """`kill_workers` would wait for ever on a broken pool, whose SIGTERM these workers ignore."""
+    for process in list((pool._processes or {}).values()):
+        process.kill()
+    pool.shutdown(wait=False, cancel_futures=True)
+
+
 def _initialise(prepare: Callable[[], None]) -> None:
     for number in (signal.SIGINT, *STOP_SIGNALS):
         signal.signal(number, signal.SIG_IGN)

@@ -65,7 +65,7 @@ def check_with_torch(plan: Plan, trials: Sequence[Trial]) -> None:
         check_rules(trials[0].config)
     if not plan.sweeping or plan.launch.name == "stacked":
         for accelerator in {trial.config.trainer.accelerator for trial in trials}:
-            choose_device(accelerator, 0)
+            choose_device(accelerator)
 
 
 def _check_predictions_path(plan: Plan) -> None:

@@ -27,9 +27,11 @@ def matrix_of(X: Any) -> tuple[Matrix | SparseMatrix, Floats]:
     return matrix.compact() if isinstance(matrix, Matrix) else matrix, shift
 
 
-def device_for(matrix: Matrix | SparseMatrix, wanted: str, work: float) -> torch.device:
-    device = choose_device(wanted, work)  # which refuses a GPU that is not there
-    return torch.device("cpu") if isinstance(matrix, SparseMatrix) else device
+def device_for(matrix: Matrix | SparseMatrix, wanted: str, outputs: int) -> torch.device:
+    if isinstance(matrix, Matrix):
+        return choose_device(wanted, len(matrix.dense) * matrix.row_cells, outputs)
+    choose_device(wanted)  # which refuses a GPU that is not there
+    return torch.device("cpu")
 
 
 @contextmanager

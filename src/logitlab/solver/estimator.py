@@ -63,7 +63,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         matrix, shift = matrix_of(X)
         family = family_for("auto", len(self.classes_))
         rows = Rows(matrix, torch.from_numpy(labels).double(), sample_weights)
-        device = device_for(matrix, self.device, len(y) * matrix.row_cells * family.outputs)
+        device = device_for(matrix, self.device, family.outputs)
         l2 = 1 / total if isinstance(self.l2, str) else self.l2
         objective = Objective(family, rows.to(device), l2, self.l1)
         start = None

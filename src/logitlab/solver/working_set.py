@@ -11,7 +11,7 @@ from .cores import cores, on_cores
 from .matrix import Matrix
 from .sparse import SparseMatrix
 
-_BLOCK_CELLS = 1 << 15  # turned over within the cache
+_BLOCK_CELLS = {"cpu": 1 << 15, "cuda": 1 << 27}  # a CPU turns them over within its cache
 
 
 class WorkingSet:
@@ -39,7 +39,7 @@ class WorkingSet:
         def fetch(rows: slice) -> None:
             self._store[gaps, rows] = whole.dense[rows].index_select(1, newcomers).T
 
-        size = max(1, _BLOCK_CELLS // max(1, len(newcomers)))
+        size = max(1, _BLOCK_CELLS[whole.dense.device.type] // max(1, len(newcomers)))
         blocks = [slice(at, at + size) for at in range(0, len(whole.dense), size)]
         on_cores(
             lambda share: list(map(fetch, share)), evenly(blocks, math.ceil(len(blocks) / cores()))

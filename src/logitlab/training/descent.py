@@ -32,8 +32,8 @@ def descend(
     first, rows, watcher = configs[0], data.train_rows, watcher or Watcher()
     epochs = epochs or [None] * len(configs)
     outputs = family_for(first.model.kind, len(data.problem.facts.classes)).outputs
-    work = len(rows) * rows.matrix.row_cells * outputs
-    data.move_to(choose_device(first.trainer.accelerator, work * len(configs)))
+    cells = len(rows) * rows.matrix.row_cells
+    data.move_to(choose_device(first.trainer.accelerator, cells, outputs * len(configs)))
     if not first.is_stock:
         return [_descend_plainly(c, data, count, watcher) for c, count in zip(configs, epochs)]
     if first.optimizer.exact:

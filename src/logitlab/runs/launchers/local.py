@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from ...base.errors import LogitlabError
-from ...base.processes import CAN_FORK, start_pool
+from ...base.processes import CAN_FORK, kill_pool, start_pool
 from ...config.plan import Plan
 from ...jobs import Job, Outcome
 from .launcher import Launcher, Work, use_one_core
@@ -63,7 +63,7 @@ def _local_pool(work: Work, workers: int) -> Iterator[Launcher]:
         with folder_mailbox() as mailbox:
             yield Launcher(partial(_run_in_pool, pool, work, workers + 1), workers, mailbox)
     finally:
-        pool.kill_workers()
+        kill_pool(pool)
 
 
 def _run_in_pool(
