@@ -123,6 +123,17 @@ def test_an_ambiguous_cell_follows_training_unless_its_file_disagrees(mixed):
         model.predict(pd.DataFrame({"w": [cell, f"12{mark}5"], "gene": "AA"}))
 
 
+def test_thousands_points_in_a_semicolon_file_do_not_pass_for_decimals():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"spend": rng.gamma(2, 900, 200).round(), "dose": rng.gamma(2, 1, 200)})
+    model = predictor_for(data=frame.assign(y=outcome(rng, frame.spend / 900 - frame.dose)))
+    Path("new.csv").write_text("spend;dose\n836;2\n1.554;1\n")
+    with pytest.raises(LogitlabError, match="Line 3, column 'spend': '1.554' could have"):
+        model.predict("new.csv")
+    Path("new.csv").write_text("spend;dose\n1554;1.554\n")  # no dose is in the thousands
+    assert risks(model, "new.csv") == risks(model, {"spend": 1554, "dose": 1.554})
+
+
 def test_codes_that_lost_their_zeros_are_found():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"zip": rng.choice(["01234", "00501", "90210"], 200)})

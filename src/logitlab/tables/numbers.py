@@ -80,7 +80,7 @@ def read_as_trained(
 ) -> Floats:
     """Each cell has one value, whatever stands beside it. With `words`, no and yes are 0 and 1."""
     column, told = cells.table[name], cells.reading.decimal
-    mark = told or habits.mark or cells.decimal
+    mark = cells.decimal and (told or habits.mark or cells.decimal)
     values, filled, signed = stored_seconds(column), None, np.zeros(len(column), bool)
     if values is None and (told or cells.shown in (None, mark) or not is_text(column)):
         values = _read_plain(column, mark)
@@ -119,7 +119,8 @@ def _by_habit(
 ) -> tuple[Floats, Mask]:
     """The values, and the texts such as 1,234 whose file does not bear their value out.
 
-    Such a text is read as in training, unless only its other reading is plausible.
+    Such a text is read as in training, unless only its other reading is plausible. A file that
+    has no usual mark and shows none bears out neither of two plausible readings.
     """
     if told := cells.reading.decimal:
         return spelling.values(told), np.zeros_like(spelling.blank)
@@ -131,7 +132,10 @@ def _by_habit(
     if habit is None:
         return np.where(np.isnan(usual), other, usual), twofold & (mark is None)
     takes_other = ~is_plausible(usual) & is_plausible(other) | np.isnan(usual)
-    return np.where(takes_other, other, usual), twofold & (takes_other != (shown == other_mark))
+    unclear = takes_other != (shown == other_mark)
+    if shown is None and cells.decimal is None:
+        unclear |= is_plausible(other)
+    return np.where(takes_other, other, usual), twofold & unclear
 
 
 def _worth_of_a_percent(values: Floats) -> float:
