@@ -99,8 +99,11 @@ def _describe(column: Column, features: pd.DataFrame, cells: Cells) -> Described
         blanks = len(numbers) - len(present)
         contents = "no value"  # in the rows that are kept
         if len(present):
-            low, median, high = np.quantile(present, [0, 0.5, 1])
-            contents = f"{low:.6g} to {high:.6g}, median {median:.6g}"
+            low, median, high = (
+                f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+                for value in np.quantile(present, [0, 0.5, 1])
+            )
+            contents = f"{low} to {high}, median {median}"
     return Described(column.name, column.kind, int(blanks), contents)
 
 
