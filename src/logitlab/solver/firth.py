@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..base.arrays import Ints
 from .curvature import hessian, scaled_cholesky
+from .matrix import product
 from .objective import Objective
 from .rows import Rows
 
@@ -22,12 +23,14 @@ class FirthObjective(Objective):
     def evaluate(self, weights: Tensor) -> tuple[float, Tensor]:
         value, gradient = super().evaluate(weights)
         factor, scale = self._factored(weights)
+        # It leaves out the other columns too, which saves picking the kept ones from every chunk.
+        picking = torch.eye(weights.shape[1]).to(weights)[self.kept] * scale[:, None]
+        whitening = torch.linalg.solve_triangular(factor, picking, upper=False)
 
         def pull(chunk: Rows) -> Tensor:
             logits = chunk.matrix.times(weights)
-            scaled = chunk.matrix.full()[:, self.kept] * scale
-            whitened = torch.linalg.solve_triangular(factor, scaled.T, upper=False)
-            leverages = self.family.curvature_diagonal(logits) * whitened.square().sum(0)
+            whitened = product(whitening, chunk.matrix.full().T)
+            leverages = self.family.curvature_diagonal(logits) * whitened.square_().sum(0)
             return chunk.matrix.transposed_times(
                 chunk.weighted(leverages * (logits.sigmoid() - 0.5))
             )

@@ -56,7 +56,10 @@ def _profile(objective: FirthObjective, best: Tensor, at: int) -> Callable[[floa
 
     def distance(value: float) -> float:
         if value not in known:
-            start = known[min(known, key=lambda other: abs(other - value))][0].clone()
+            near, *others = sorted(known, key=lambda other: abs(other - value))
+            start = known[near][0].clone()
+            if others and abs(share := (value - near) / (others[0] - near)) < 1:
+                start.lerp_(known[others[0]][0], share)  # the other weights move nearly in line
             start[0, at] = value
             found = solve(objective, start, tolerance=1e-9 / objective.size, free=free)
             known[value] = (
