@@ -12,9 +12,8 @@ from ..data.problem import Problem
 from ..model.fitted import Model
 from ..model.terms.term import Grid, Input
 
-type Effects = dict[
-    str, dict[str, float]
-]  # by column and then level; a number has only the level ""
+# By column and then level; a number has only the level "".
+type Effects = dict[str, dict[str, float]]
 _MOST_LEVELS = 30  # the commonest
 _STEP = 1e-6  # standard deviations
 

@@ -36,9 +36,8 @@ PER_UNIT = "per unit"  # the `change` of a number in terms.csv
 TOO_FEW = "too few events or errors"  # for an interval
 LOWER_IS_BETTER = ("log_loss", "brier")
 type Line = tuple[list[float], list[float]]
-type Purpose = Literal[
-    "decision", "odds ratios", "ranking", "accuracy"
-]  # what a verdict leads with
+# What a verdict leads with.
+type Purpose = Literal["decision", "odds ratios", "ranking", "accuracy"]
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,8 @@ MOST_FILLED = 0.05  # of the rows; a filled value counts as a measured one in a 
 MOST_TABULATED = 300  # coefficients in a paper's table
 HOPELESS = 20  # times the loss of the zero weights
 SETTLED_EPOCHS = 20
-type OnEpoch = Callable[
-    [int, int | None, float], None
-]  # the epoch, their number if fixed, the loss
+# The epoch, their number if fixed, the loss.
+type OnEpoch = Callable[[int, int | None, float], None]
 
 
 def has_settled(objectives: Sequence[float], within: float = CONVERGED_GAP / 10) -> bool:
