@@ -3,11 +3,10 @@
     .venv/bin/python scripts/benchmark_gpu.py [start] [solver] [stack]
 
 `start` is what a process pays for its first fit on the GPU. The other times are the best of two in
-a process that has paid it, and include copying the rows over.
+a process that has paid it, and the solver's include copying the rows over.
 """
 
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from benchmark import execute, run_parts
-from benchmark_solver import gaussian, one_hot
+from benchmark_solver import gaussian, one_hot, timed
 
 import logitlab
 from logitlab.config.compose import Composer
@@ -35,12 +34,7 @@ SOLVER_CASES = {
 
 
 def best_of_two(call: Callable[[], Any]) -> tuple[float, Any]:
-    times = []
-    for _ in range(2):
-        began = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - began)
-    return min(times), result
+    return min(timed(call), timed(call), key=lambda turn: turn[0])
 
 
 def show(name: str, cpu: float, gpu: float, difference: float) -> None:

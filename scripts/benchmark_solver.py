@@ -127,10 +127,10 @@ def fit(solver: str, tol: float, X: Any, y: Any, path: list[tuple[float, float]]
     return fits
 
 
-def timed(call: Callable[[], Fits]) -> tuple[float, Fits]:
+def timed[T](call: Callable[[], T]) -> tuple[float, T]:
     start = time.perf_counter()
-    fits = call()
-    return time.perf_counter() - start, fits
+    result = call()
+    return time.perf_counter() - start, result
 
 
 def extra_memory(call: Callable[[], Fits]) -> float:

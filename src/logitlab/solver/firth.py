@@ -23,7 +23,7 @@ class FirthObjective(Objective):
     def evaluate(self, weights: Tensor) -> tuple[float, Tensor]:
         value, gradient = super().evaluate(weights)
         factor, scale = self._factored(weights)
-        # It leaves out the other columns too, which saves picking the kept ones from every chunk.
+        # One matrix picks, scales and whitens the kept columns, so a chunk takes one product.
         picking = torch.eye(weights.shape[1]).to(weights)[self.kept] * scale[:, None]
         whitening = torch.linalg.solve_triangular(factor, picking, upper=False)
 
